@@ -1,0 +1,1 @@
+"""Side-by-side measurements. Current figures are in results/."""

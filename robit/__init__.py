@@ -1,0 +1,57 @@
+"""Label-preserving augmentation for oriented aerial detection datasets.
+
+Conventions, for the whole package: an image is `H x W` or `H x W x C`, uint8 or uint16, in RGB
+order. x runs right and y down, and pixel (0, 0) covers the square from (0, 0) to (1, 1).
+An annotation is four corners in pixels, a class name and a difficulty.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from robit.errors import DataError, OutputError, RobitError, UsageError
+
+if TYPE_CHECKING:
+    from robit.datasets.detection import open_dataset
+    from robit.jobs.run import augment_dataset
+    from robit.jobs.verify import verify_output
+    from robit.pixels.regions import focus_regions
+    from robit.pixels.saliency import saliency_map
+    from robit.policies.copies import augment_image, augment_with_boxes
+    from robit.policies.online import RobitTransform
+
+__all__ = [
+    "DataError",
+    "OutputError",
+    "RobitError",
+    "RobitTransform",
+    "UsageError",
+    "augment_dataset",
+    "augment_image",
+    "augment_with_boxes",
+    "focus_regions",
+    "open_dataset",
+    "saliency_map",
+    "verify_output",
+]
+
+# Loaded on first use, so that `robit --help` does not wait for numpy, OpenCV and numba.
+_HOMES = {
+    "RobitTransform": "robit.policies.online",
+    "augment_dataset": "robit.jobs.run",
+    "augment_image": "robit.policies.copies",
+    "augment_with_boxes": "robit.policies.copies",
+    "focus_regions": "robit.pixels.regions",
+    "open_dataset": "robit.datasets.detection",
+    "saliency_map": "robit.pixels.saliency",
+    "verify_output": "robit.jobs.verify",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'robit' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,119 @@
+"""HRSC2016: XML rectangles, turned clockwise in radians, with splits in `ImageSets` lists."""
+
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from robit.arrays import Floats
+from robit.datasets.formats.base import Format, LabelTarget, Search
+from robit.datasets.listing import stem_of, suffix_of
+from robit.datasets.model import Problem, Sample, Source
+from robit.datasets.text import decimal
+from robit.datasets.xml_text import (
+    difficulty_in,
+    numbers_in,
+    parse_objects,
+    render_xml,
+    replace_texts,
+    text_in,
+)
+from robit.geometry.annotations import Annotation, Annotations
+from robit.geometry.boxes import long_side_rectangles, rectangle_corners
+
+_SHIP, _SHIP_ID = "ship", "100000001"
+_RECTANGLE_TAGS = ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang")
+_HULL_TAGS = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")
+_BOW_TAGS = ("header_x", "header_y")
+
+
+class Hrsc(Format):
+    name = "hrsc"
+    expected = "XML with an <HRSC_Image> root"
+    label_suffix = ".xml"
+    image_suffix = ".bmp"
+    is_target = True
+    holds_only_rectangles = True
+    list_folder = "ImageSets"
+
+    def looks_like(self, head: str) -> bool:
+        return "<HRSC_Image" in head
+
+    def parse(self, data: bytes, sample: Sample) -> list[Annotation]:
+        return parse_objects(data, "HRSC_Image", "HRSC_Object", _parse_object)
+
+    def render(self, objects: Annotations, target: LabelTarget) -> dict[str, bytes]:
+        pairs = zip(objects, long_side_rectangles(objects.corners), strict=True)
+        ships = [_render_object(number, *pair, target) for number, pair in enumerate(pairs, 1)]
+        document = {
+            **_identity(target.image_name),
+            "Img_SizeWidth": target.size_wh[0],
+            "Img_SizeHeight": target.size_wh[1],
+            "Img_SizeDepth": target.channels,
+            "Annotated": 1,
+            "HRSC_Objects": {"HRSC_Object": ships},
+        }
+        return {".xml": render_xml("HRSC_Image", document)}
+
+    def renamed(self, data: bytes, image_name: str) -> bytes:
+        return replace_texts(data, _identity(image_name))
+
+    def losses(self, objects: Annotations) -> dict[str, int]:
+        others = sum(name != _SHIP for name in objects.names)
+        return {"are ships to HRSC loaders; robit keeps their class in <Class_Name>": others}
+
+    def folders(self, split: str) -> tuple[str, str]:
+        return "FullDataSet/AllImages", "FullDataSet/Annotations"
+
+    def find_samples(self, search: Search, source: Source) -> tuple[list[Sample], list[Problem]]:
+        """`Train` and `Test` repeat `FullDataSet`. Without lists, only they tell the split."""
+        samples, problems = super().find_samples(search, source)
+        in_full = {sample.key for sample in samples if "fulldataset" in sample.key.lower()}
+        repeated = set(map(stem_of, in_full))
+        best: dict[str, Sample] = {}
+        for sample in sorted(
+            samples, key=lambda s: (s.labelled, (s.key in in_full) == bool(search.lists))
+        ):
+            best[sample.stem] = sample
+        kept = [s for s in samples if s.stem not in repeated or s.folder == best[s.stem].folder]
+        return kept, problems
+
+
+def _identity(image_name: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("Img_ID", "Img_NO", "Img_FileName"), stem_of(image_name)),
+        "Img_FileFmt": suffix_of(image_name)[1:],
+    }
+
+
+def _parse_object(element: Element) -> Annotation:
+    corners = rectangle_corners(numbers_in(element, _RECTANGLE_TAGS))[0]
+    if all(text_in(element, tag) for tag in _BOW_TAGS):  # DOTA's first edge is the front
+        middles = (corners + corners[[1, 2, 3, 0]]) / 2
+        front = ((middles - numbers_in(element, _BOW_TAGS)) ** 2).sum(axis=1).argmin()
+        corners = corners[(np.arange(4) + front) % 4]
+    name = " ".join(text_in(element, "Class_Name").split()) or _SHIP
+    class_id = text_in(element, "Class_ID")
+    return Annotation(
+        corners, name, difficulty_in(element), "" if class_id == _SHIP_ID else class_id
+    )
+
+
+def _render_object(
+    number: int, ship: Annotation, rectangle: Floats, target: LabelTarget
+) -> dict[str, object]:
+    corners = np.asarray(ship.corners)
+    hull = np.array([corners.min(axis=0), corners.max(axis=0)]).clip(0, target.size_wh)
+    angle = (rectangle[4] + np.pi / 2) % np.pi - np.pi / 2
+    sides = [decimal(value, 4) for value in rectangle[:4]]
+    own_id = ship.subclass if isinstance(target.sample.source.format, Hrsc) else ""
+    return {
+        "Object_ID": number,
+        "Class_ID": own_id or _SHIP_ID,
+        **({} if ship.name == _SHIP else {"Class_Name": ship.name}),
+        "Object_NO": number,
+        "truncated": int(ship.difficulty == 2),
+        "difficult": ship.difficulty,
+        **dict(zip(_HULL_TAGS, map(round, hull.ravel()), strict=True)),
+        **dict(zip(_RECTANGLE_TAGS, [*sides, decimal(angle, 7)], strict=True)),
+        **dict(zip(_BOW_TAGS, map(round, corners[:2].mean(axis=0)), strict=True)),
+    }

@@ -1,0 +1,141 @@
+"""A YOLO dataset's `data.yaml`."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robit.datasets.formats.base import Search, Written, members_of_lists
+from robit.datasets.listing import stem_of, suffix_of
+from robit.datasets.splits import TEST, TRAIN, VAL, split_of_name
+from robit.datasets.text import decode, encode_lines, read_limited
+from robit.errors import DataError, UsageError, blaming
+from robit.limits import MAX_YAML_BYTES
+
+MAX_CLASSES = 10_000
+CONFIG_NAME = "data.yaml"
+
+
+@dataclass
+class Config:
+    path: str = ""
+    classes: tuple[str, ...] = ()
+    counted: tuple[str, ...] = ()  # stand-in names, where only `nc` is given
+    entries: dict[str, list[str]] = field(default_factory=dict)  # each split's folders and lists
+    kept: dict[str, int] = field(default_factory=dict)
+
+
+def read_config(search: Search) -> Config:
+    root, names = search.listing.root, search.listing.folders[""]
+    paths = [name for name in names if suffix_of(name) in (".yaml", ".yml")]
+    paths = [search.config] if search.config else [p for p in paths if p == CONFIG_NAME] or paths
+    configs = [config for path in paths if (config := _parse(root, path))]
+    if len(configs) > 1:
+        found = " and ".join(config.path for config in configs)
+        raise UsageError(f"{root} has several dataset files, {found}; give one of them as IN")
+    config = configs[0] if configs else Config()
+    listed = [path for path in search.listing.paths() if path.rpartition("/")[2] == "classes.txt"]
+    if listed and not config.classes:
+        with blaming(root / listed[0]):
+            lines = decode(read_limited(root / listed[0], MAX_YAML_BYTES)).strip().splitlines()
+        config.classes = tuple(line.strip() or str(index) for index, line in enumerate(lines))
+    return config
+
+
+def _parse(root: Path, path: str) -> Config | None:
+    with blaming(root / path):
+        try:
+            # This loader builds only text, lists and mappings: it runs no tag, and a class
+            # named `no` or `007` stays as it is written.
+            document = yaml.load(decode(read_limited(root / path, MAX_YAML_BYTES)), yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError) as error:
+            mark = getattr(error, "problem_mark", None)
+            line = f"line {mark.line + 1}: " if mark else ""
+            raise DataError(
+                f"{line}broken YAML ({getattr(error, 'problem', 'unreadable')})"
+            ) from None
+        if not isinstance(document, dict) or not {"names", "nc", TRAIN} & set(document):
+            return None
+        document.setdefault(VAL, document.get("valid", document.get("validation", "")))
+        return Config(
+            path,
+            _class_names(document.get("names") or []),
+            tuple(map(str, range(_count(document.get("nc") or "0", "nc")))),
+            {split: _texts(document.get(split, ""), split) for split in (TRAIN, VAL, TEST)},
+            {"channels": _count(document["channels"], "channels")}
+            if "channels" in document
+            else {},
+        )
+
+
+def _count(text: Any, key: str) -> int:
+    if not (isinstance(text, str) and text.isdecimal() and len(text) < 5):
+        raise DataError(f"`{key}` must hold whole numbers below {MAX_CLASSES:,}")
+    return int(text)
+
+
+def _texts(value: Any, key: str) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise DataError(f"`{key}` must be text, or a list of texts")
+    return [item for item in items if item.lower() not in ("", "~", "null", "none")]
+
+
+def _class_names(names: Any) -> tuple[str, ...]:
+    if isinstance(names, list):
+        names = {str(index): name for index, name in enumerate(names)}
+    if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
+        raise DataError("`names` must be a list of names, or a mapping from index to name")
+    by_index = {_count(index, "names"): " ".join(name.split()) for index, name in names.items()}
+    return tuple(
+        by_index.get(index) or str(index) for index in range(max(by_index, default=-1) + 1)
+    )
+
+
+def render_indexes(
+    written: list[Written], lists: Iterable[str], classes: Sequence[str], kept: Mapping[str, int]
+) -> dict[str, bytes]:
+    """`data.yaml` has no `path`, so Ultralytics looks beside it, wherever it is moved."""
+    members = members_of_lists(written, lists)
+    document: dict[str, object] = {}
+    for split in (TRAIN, VAL, TEST):
+        own = [image for image in written if image.split == split]
+        entries = _covering_lists(own, members) or _covering_folders(own, written)
+        if not entries and (own or split != TEST):
+            taken = {path for path in members if split_of_name(stem_of(path)) == split}
+            entries = [f"{split}-robit.txt" if f"{split}.txt" in taken else f"{split}.txt"]
+            members[entries[0]] = [image.path for image in own]
+        if entries:
+            document[split] = entries[0] if len(entries) == 1 else entries
+    document.update(kept, names=list(classes))  # yolov5_obb needs a list
+    files = {
+        path: encode_lines(
+            f"./{posixpath.relpath(image, posixpath.dirname(path) or '.')}" for image in images
+        )
+        for path, images in members.items()
+    }
+    text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+    return {**files, CONFIG_NAME: text.encode()}
+
+
+def _covering_lists(own: list[Written], members: dict[str, list[str]]) -> list[str]:
+    """One list that holds exactly a split's images, if there is one."""
+    wanted = [image.path for image in own]
+    return [path for path in sorted(members) if own and members[path] == wanted][:1]
+
+
+def _covering_folders(own: list[Written], written: list[Written]) -> list[str]:
+    """The folders of a split's images, if they hold no other: Ultralytics searches them whole."""
+    folders = {image.path.rpartition("/")[0] for image in own}
+    others = {i.path.rpartition("/")[0] for i in written if own and i.split != own[0].split}
+    if any(folders & {folder, *_ancestors(folder)} for folder in others):
+        return []
+    return sorted(folder or "." for folder in folders if not folders & _ancestors(folder))
+
+
+def _ancestors(folder: str) -> set[str]:
+    parts = folder.split("/") if folder else []
+    return {"/".join(parts[:depth]) for depth in range(len(parts))}

@@ -1,0 +1,91 @@
+"""A fast PNG writer. Encoding, not saliency, is most of a job's work.
+
+Rows are Paeth-filtered and compressed in independent bands, so a huge image needs little memory
+and can use every core, while its bytes stay the same for any number of them.
+"""
+
+import struct
+from functools import partial
+from typing import IO, NamedTuple
+
+import numpy as np
+from isal import isal_zlib
+from numpy import int16, uint64
+
+from robit.arrays import Bytes, Image, channel_count
+from robit.datasets.images.deflate import FINAL_BLOCK, deflate_piece
+from robit.kernels import kernel
+from robit.parallel import Mapper
+
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_ZLIB_HEADER = b"\x78\x01"
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_PAETH = 4
+_BAND_BYTES = 2**19
+_ADLER_BASE = 65521
+
+
+class _Band(NamedTuple):
+    compressed: memoryview
+    crc: int
+    adler: int
+    length: int
+
+
+def write_png(file: IO[bytes], pixels: Image, mapper: Mapper = map) -> None:
+    height, width = pixels.shape[:2]
+    layout = (width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channel_count(pixels)], 0, 0, 0)
+    file.write(_SIGNATURE + _chunk(b"IHDR", struct.pack(">IIBBBBB", *layout)))
+    file.write(_chunk(b"IDAT", _ZLIB_HEADER))
+    rows = max(1, _BAND_BYTES // pixels[0].nbytes)
+    adler = 1
+    for band in mapper(partial(_compress_band, pixels, rows), range(0, height, rows)):
+        file.write(struct.pack(">I", len(band.compressed)) + b"IDAT")
+        file.write(band.compressed)
+        file.write(struct.pack(">I", band.crc))
+        adler = _join_adler(adler, band.adler, band.length)
+    file.write(_chunk(b"IDAT", FINAL_BLOCK + struct.pack(">I", adler)) + _chunk(b"IEND", b""))
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    crc = isal_zlib.crc32(kind + data)
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", crc)
+
+
+def _join_adler(first: int, second: int, second_length: int) -> int:
+    low = (first & 0xFFFF) + (second & 0xFFFF) - 1
+    high = (first >> 16) + (second >> 16) + second_length * ((first & 0xFFFF) - 1)
+    return (high % _ADLER_BASE) << 16 | low % _ADLER_BASE
+
+
+def _compress_band(pixels: Image, rows: int, top: int) -> _Band:
+    band = pixels[max(top - 1, 0) : top + rows]
+    raw = np.ascontiguousarray(band, band.dtype.newbyteorder(">")).reshape(len(band), -1)
+    raw = raw.view(np.uint8)
+    above, raw = (raw[0], raw[1:]) if top else (np.zeros_like(raw[0]), raw)
+    filtered = np.empty((len(raw), raw.shape[1] + 1), np.uint8)
+    _paeth(raw, above, filtered, uint64(raw.shape[1] // pixels.shape[1]))
+    data = filtered.reshape(-1)
+    compressed = deflate_piece(data)
+    crc = isal_zlib.crc32(compressed, isal_zlib.crc32(b"IDAT"))
+    return _Band(compressed, crc, isal_zlib.adler32(data.data), data.size)
+
+
+@kernel
+def _paeth(rows: Bytes, above: Bytes, filtered: Bytes, pixel_bytes: uint64) -> None:
+    one = uint64(1)
+    for index in range(len(rows)):
+        row, out = rows[index], filtered[index]
+        out[0] = _PAETH
+        for at in range(pixel_bytes):
+            out[at + one] = row[at] - above[at]
+        for left_at in range(uint64(len(row)) - pixel_bytes):
+            at = left_at + pixel_bytes
+            left, up, corner = int16(row[left_at]), int16(above[at]), int16(above[left_at])
+            # The casts keep the arithmetic narrow, which fits four times as much in a vector.
+            rise, run = int16(up - corner), int16(left - corner)
+            to_left, to_up, to_corner = abs(rise), abs(run), abs(int16(rise + run))
+            nearest = up if to_up <= to_corner else corner
+            nearest = left if to_left <= min(to_up, to_corner) else nearest
+            out[at + one] = row[at] - nearest
+        above = row

@@ -1,0 +1,68 @@
+"""The files under a folder, walked once."""
+
+import os
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from robit.errors import UsageError
+
+MANIFEST_NAME = "robit-manifest.jsonl"
+_CLUTTER_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", MANIFEST_NAME}
+_CLUTTER_SUFFIXES = (".cache", ".npy", ".aux.xml")  # left by trainers and by GDAL
+
+
+def is_clutter(name: str) -> bool:
+    lower = name.lower()
+    return name[0] == "." or lower in _CLUTTER_NAMES or lower.endswith(_CLUTTER_SUFFIXES)
+
+
+def stem_of(path: str) -> str:
+    name = path[path.rfind("/") + 1 :]
+    return name.rpartition(".")[0] or name
+
+
+def suffix_of(path: str) -> str:
+    """In lower case."""
+    dot = path.rfind(".")
+    return path[dot:].lower() if dot > path.rfind("/") else ""
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each folder's relative path and file names, without clutter. Follows links, but no loop."""
+    waiting = [("", frozenset[str]())]
+    while waiting:
+        folder, ancestors = waiting.pop()
+        real = os.path.realpath(root / folder)
+        if real in ancestors:
+            continue
+        files, folders = [], []
+        try:
+            with os.scandir(real) as entries:
+                for entry in entries:
+                    if not is_clutter(entry.name):
+                        (folders if entry.is_dir() else files).append(entry.name)
+        except OSError as error:
+            raise UsageError(f"cannot list {root / folder}: {error.strerror}") from None
+        yield folder, files
+        waiting += [(join(folder, name), ancestors | {real}) for name in sorted(folders)[::-1]]
+
+
+class Listing:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folders = {folder: sorted(names) for folder, names in walk(root)}
+
+    def paths(self) -> Iterator[str]:
+        return (join(folder, name) for folder, names in self.folders.items() for name in names)
+
+    def by_folder(self, suffixes: Container[str]) -> dict[str, list[str]]:
+        """The paths that have one of the suffixes, for each folder that holds any."""
+        found = {
+            folder: [join(folder, name) for name in names if suffix_of(name) in suffixes]
+            for folder, names in self.folders.items()
+        }
+        return {folder: paths for folder, paths in found.items() if paths}

@@ -1,0 +1,86 @@
+"""Label text: rows of fields, and the numbers in them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from robit.errors import DataError
+from robit.limits import MAX_COORDINATE, MAX_LABEL_BYTES
+
+Row = TypeVar("Row")
+_MAX_ROW_CHARACTERS = 10_000
+
+
+def read_limited(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
+    size = path.stat().st_size
+    if size > limit:
+        raise DataError(f"{size:,} bytes is over the limit of {limit:,} for this kind of file")
+    return path.read_bytes()
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DataError(f"line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def split_fields(line: str) -> list[str]:
+    return line.replace(",", " ").replace("\ufeff", "").split()
+
+
+def parse_rows(data: bytes, parse: Callable[[list[str]], Row | None]) -> list[Row]:
+    """Parse each line that is not blank. `parse` returns None for one that holds no object."""
+    rows = []
+    for number, line in enumerate(decode(data).splitlines(), 1):
+        try:
+            if len(line) > _MAX_ROW_CHARACTERS or "\0" in line:
+                raise DataError("not a row of a label file")
+            if (fields := split_fields(line)) and (row := parse(fields)) is not None:
+                rows.append(row)
+        except DataError as error:
+            raise DataError(f"line {number}: {error}") from None
+    return rows
+
+
+def is_number(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def number(field: str, limit: float = MAX_COORDINATE) -> float:
+    try:
+        value = float(field)
+    except ValueError:
+        raise DataError(f"{field[:40]!r} is not a number") from None
+    if not abs(value) <= limit:
+        raise DataError(f"{field[:40]!r} is not a finite number within ±{limit:,}")
+    return value
+
+
+def numbers(fields: Iterable[str]) -> list[float]:
+    return [number(field) for field in fields]
+
+
+def whole_number(field: str, meaning: str, highest: int) -> int:
+    value = float(field) if is_number(field) else -1.0
+    if not (0 <= value <= highest and value.is_integer()):
+        raise DataError(f"{meaning} must be a whole number from 0 to {highest}, not {field[:40]!r}")
+    return int(value)
+
+
+def decimal(value: float, places: int = 2) -> str:
+    """
+    >>> decimal(10.0), decimal(-0.001), decimal(1.256)
+    ('10', '0', '1.26')
+    """
+    return f"{round(value, places) + 0.0:.{places}f}".rstrip("0").rstrip(".")
+
+
+def encode_lines(lines: Iterable[str]) -> bytes:
+    # File names need not be valid UTF-8, and lists must still name them.
+    return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")

@@ -1,0 +1,1 @@
+"""Oriented boxes, and cutting or warping an image together with them."""

@@ -1,0 +1,93 @@
+"""Oriented boxes as N x 4 x 2 corner arrays.
+
+A rectangle is `cx, cy, width, height, angle`. The angle is in radians, clockwise on screen:
+the width runs along (cos angle, sin angle), from corner 0 to corner 1.
+
+    0 ------- 1      --> x
+    |    +--> |      |
+    3 ------- 2      v y
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from robit.arrays import Floats
+
+SMALL_OBJECT_AREA = 32 * 32
+NO_AREA = 1e-6
+_UNIT_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+
+
+def rectangle_corners(rectangles: ArrayLike) -> Floats:
+    """N x 5 rectangles to N x 4 x 2 corners.
+
+    >>> rectangle_corners([10, 10, 4, 2, 0])[0].tolist()
+    [[8.0, 9.0], [12.0, 9.0], [12.0, 11.0], [8.0, 11.0]]
+    """
+    values = np.asarray(rectangles, np.float64).reshape(-1, 5)
+    cos, sin = np.cos(values[:, 4]), np.sin(values[:, 4])
+    axes = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
+    return values[:, None, :2] + (_UNIT_CORNERS * values[:, None, 2:4]) @ axes
+
+
+def fit_rectangle(corners: Floats) -> Floats:
+    """The smallest rectangle around one 4 x 2 box, as trainers fit it.
+
+    Its width runs the way of the box's first edge, so a rectangle keeps its corner order.
+    """
+    origin = corners[0]  # OpenCV works in float32, which is coarse far from the origin
+    (x, y), (width, height), degrees = cv2.minAreaRect((corners - origin).astype(np.float32))
+    dx, dy = corners[1] - corners[0] + corners[2] - corners[3]
+    quarter_turns = round((np.degrees(np.arctan2(dy, dx)) - degrees) / 90)
+    if quarter_turns % 2:
+        width, height = height, width
+    angle = np.radians(degrees + 90 * quarter_turns)
+    return np.array([x + origin[0], y + origin[1], width, height, angle])
+
+
+def long_side_rectangles(corners: Floats) -> Floats:
+    """N x 5 fitted rectangles whose width is the longer side."""
+    rectangles = np.array([fit_rectangle(box) for box in corners]).reshape(-1, 5)
+    tall = rectangles[:, 3] > rectangles[:, 2] + 1e-3
+    rectangles[tall] = rectangles[tall][:, [0, 1, 3, 2, 4]] + [0, 0, 0, 0, np.pi / 2]
+    return rectangles
+
+
+def _turns(corners: Floats) -> Floats:
+    """N x 4: at each corner, positive where the outline turns clockwise on screen."""
+    edges = corners[:, [1, 2, 3, 0]] - corners
+    following = edges[:, [1, 2, 3, 0]]
+    return edges[..., 0] * following[..., 1] - edges[..., 1] * following[..., 0]
+
+
+def bow_ties(corners: Floats) -> NDArray[np.bool_]:
+    """Which boxes have edges that cross."""
+    turns = _turns(corners)
+    crossed: NDArray[np.bool_] = ((turns > 0).sum(axis=1) == 2) & ((turns < 0).sum(axis=1) == 2)
+    return crossed
+
+
+def untangle(corners: Floats) -> Floats:
+    """Put the corners of bow ties in clockwise order. Each box keeps its first corner."""
+    crossed = bow_ties(corners)
+    if not crossed.any():
+        return corners
+    offsets = corners[crossed] - corners[crossed].mean(axis=1, keepdims=True)
+    bearings = np.arctan2(offsets[..., 1], offsets[..., 0])
+    order = np.argsort((bearings - bearings[:, :1]) % (2 * np.pi), axis=1, kind="stable")
+    result = corners.copy()
+    result[crossed] = np.take_along_axis(corners[crossed], order[..., None], axis=1)
+    return result
+
+
+def areas(corners: Floats) -> Floats:
+    simple = untangle(corners)
+    first, second = simple[:, 2] - simple[:, 0], simple[:, 3] - simple[:, 1]
+    result: Floats = np.abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) / 2
+    return result
+
+
+def outside(corners: Floats, size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+    """Which boxes have a corner past the edge of an image."""
+    return np.asarray(((corners < 0) | (corners > size_wh)).any(axis=(1, 2)))

@@ -1,0 +1,90 @@
+"""Fitting a box that crosses an image's edge into the image, without turning it.
+
+Loaders reject corners outside the image, and they refit a rectangle to the four that they get.
+Clamping each corner would tilt that rectangle. Sliding corners along the box's own sides does not.
+"""
+
+import numpy as np
+import shapely
+
+from robit.arrays import Floats
+from robit.geometry.annotations import Annotations
+from robit.geometry.boxes import NO_AREA, areas, fit_rectangle, outside, rectangle_corners, untangle
+
+_MAX_TILT = np.radians(2)
+_OPPOSITE_SIDES = (((0, 1), (3, 2)), ((0, 3), (1, 2)))
+
+
+def visible_parts(corners: Floats, size_wh: tuple[int, int]) -> np.ndarray:
+    """Each box's part inside an image, as shapely geometry."""
+    shapes = shapely.convex_hull(shapely.multipoints(corners))
+    parts: np.ndarray = shapely.intersection(shapes, shapely.box(0, 0, *size_wh))
+    return parts
+
+
+def usable(objects: Annotations, size_wh: tuple[int, int]) -> Annotations:
+    """The objects that have any area inside the image, with bow ties undone."""
+    corners = untangle(objects.corners)
+    keep = areas(corners) > NO_AREA
+    crossing = keep & outside(corners, size_wh)
+    if crossing.any():
+        keep[crossing] = shapely.area(visible_parts(corners[crossing], size_wh)) > NO_AREA
+    return objects.with_corners(corners).select(keep)
+
+
+def fit_inside(corners: Floats, size_wh: tuple[int, int]) -> Floats:
+    """Move every corner into the image. Each box must have some area there."""
+    result = corners.copy()
+    for index in np.flatnonzero(outside(corners, size_wh)):
+        result[index] = _fit_one(corners[index], size_wh)
+    return result.clip(0, size_wh)
+
+
+def _fit_one(box: Floats, size_wh: tuple[int, int]) -> Floats:
+    angle = fit_rectangle(box)[4]
+    candidates = [box]
+    for axis, edge, outward in ((0, 0, -1), (1, 0, -1), (0, size_wh[0], 1), (1, size_wh[1], 1)):
+        candidates = [slid for quad in candidates for slid in _slide(quad, axis, edge, outward)]
+    upright = [quad for quad in candidates if _tilt(fit_rectangle(quad)[4], angle) <= _MAX_TILT]
+    # Sliding can leave a sliver of a box that is cut deeply; an inscribed rectangle may be better.
+    if not upright or areas(np.array(upright)).max() < areas(box[None])[0] / 2:
+        upright.append(_inscribed_rectangle(box, angle, size_wh))
+    return upright[int(areas(np.array(upright)).argmax())]
+
+
+def _tilt(angle: float, other: float) -> float:
+    return float(abs((angle - other + np.pi / 4) % (np.pi / 2) - np.pi / 4))
+
+
+def _slide(quad: Floats, axis: int, edge: int, outward: int) -> list[Floats]:
+    """The ways to pull a quad behind one edge by shortening two opposite sides."""
+    beyond = ((quad[:, axis] - edge) * outward).tolist()
+    if max(beyond) <= 0:
+        return [quad]
+    results = []
+    for sides in _OPPOSITE_SIDES:
+        if any(min(beyond[a], beyond[b]) >= 0 and max(beyond[a], beyond[b]) > 0 for a, b in sides):
+            continue
+        slid = quad.copy()
+        for a, b in sides:
+            if max(beyond[a], beyond[b]) > 0:
+                crossing = quad[a] + (quad[b] - quad[a]) * beyond[a] / (beyond[a] - beyond[b])
+                slid[a if beyond[a] > 0 else b] = crossing
+        results.append(slid)
+    return results
+
+
+def _inscribed_rectangle(box: Floats, angle: float, size_wh: tuple[int, int]) -> Floats:
+    """About the largest rectangle at `angle` within both the image and the visible part's span."""
+    visible = visible_parts(box[None], size_wh)[0]
+    centre = shapely.get_coordinates(visible.centroid)[0]
+    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    spans = (shapely.get_coordinates(visible) - centre) @ axes.T
+    max_along, max_across = np.minimum(-spans.min(axis=0), spans.max(axis=0))
+    room_xy = np.minimum(centre, size_wh - centre)
+    reach = np.abs(axes) + 1e-12
+    across = min(max_across, (room_xy / reach[1]).min()) * np.linspace(0, 1, 33)
+    along = ((room_xy - across[:, None] * reach[1]) / reach[0]).min(axis=1).clip(0, max_along)
+    best = (along * across).argmax()
+    rectangle: Floats = rectangle_corners([*centre, 2 * along[best], 2 * across[best], angle])[0]
+    return rectangle

@@ -1,0 +1,1 @@
+"""Whole-dataset work: plan, run, record and verify."""

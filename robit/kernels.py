@@ -1,0 +1,100 @@
+"""How robit compiles its numba kernels, and the machine operations that numba lacks.
+
+The operations are plain LLVM, which lowers each to the best that the processor has.
+Kernels index with unsigned numbers: a signed index costs a wrap-around test and blocks vectorising.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_BIT, _BYTE, _INT32, _WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+def kernel(function: Function) -> Function:
+    """Not `parallel=True`, which can hang forked data loaders; callers use threads instead."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder to cache in: compile on each start instead
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A helper for kernels that must cost nothing to call."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Wrap `emit(builder, *values)`. An array argument arrives as a pointer to its first item."""
+
+    def wrap(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(signature.args, arguments, strict=True)
+            ]
+            return emit(builder, *values) or context.get_dummy_value()
+
+        # numba reads the number of arguments from the typing function's own signature.
+        by_argument_count = {
+            1: lambda typing, a: (result(a), generate),
+            3: lambda typing, a, b, c: (result(a, b, c), generate),
+            4: lambda typing, a, b, c, d: (result(a, b, c, d), generate),
+        }
+        typer = by_argument_count[emit.__code__.co_argcount - 1]
+        return cast(Callable[..., Any], intrinsic(typer))
+
+    return wrap
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    lanes = builder.insert_element(ir.VectorType(value.type, 64)(None), value, _INT32(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, 64)(None))
+
+
+def _pointer(builder: Any, array: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
+
+
+@_operation(types.uint64)
+def count_ones(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@_operation(types.uint64)
+def reverse_bits(builder: Any, word: Any) -> Any:
+    return builder.bitreverse(word)
+
+
+@_operation(types.uint64)
+def bytes_within(builder: Any, pixels: Any, start: Any, low: Any, high: Any) -> Any:
+    """Bit i is set where low <= pixels[start + i] <= high, for 64 uint8 pixels."""
+    values = builder.load(_pointer(builder, pixels, start, ir.VectorType(_BYTE, 64)), align=1)
+    above = builder.icmp_unsigned(">=", values, _splat(builder, low))
+    below = builder.icmp_unsigned("<=", values, _splat(builder, high))
+    return builder.bitcast(builder.and_(above, below), _WORD)
+
+
+@_operation(types.void)
+def add_where_set(builder: Any, sums: Any, start: Any, word: Any, weight: Any) -> None:
+    """Add `weight` to sums[start + i], of 64 float32 values, where bit i is set."""
+    pointer = _pointer(builder, sums, start, ir.VectorType(ir.FloatType(), 64))
+    before = builder.load(pointer, align=4)
+    chosen = builder.bitcast(word, ir.VectorType(_BIT, 64))
+    after = builder.select(chosen, builder.fadd(before, _splat(builder, weight)), before)
+    builder.store(after, pointer, align=4)
+
+
+@_operation(types.void)
+def store_word(builder: Any, target: Any, start: Any, word: Any) -> None:
+    """Write a word over eight bytes of a uint8 array, lowest byte first."""
+    builder.store(word, _pointer(builder, target, start, _WORD), align=1)

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: saliency, regions and bitplanes."""

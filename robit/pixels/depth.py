@@ -1,0 +1,39 @@
+"""Where the top eight significant bits of an image lie."""
+
+import numpy as np
+
+from robit.arrays import Bytes, Image, colour_count, with_channel_axis
+
+_ROWS_AT_ONCE = 256
+
+
+def low_bit_count(image: Image, alpha: bool | None = None) -> int:
+    """How many bits lie below the top eight significant ones.
+
+    Sensors store 11 or 12 bits in 16. 65535 marks missing data there, so it does not count.
+
+    >>> low_bit_count(np.array([[2047, 65535]], np.uint16))
+    3
+    """
+    if image.dtype == np.uint8:
+        return 0
+    colours = with_channel_axis(image)[..., : colour_count(image, alpha)]
+    # Adding one wraps 65535 to zero.
+    brightest = max(
+        int((colours[top : top + _ROWS_AT_ONCE] + np.uint16(1)).max()) - 1
+        for top in range(0, len(colours), _ROWS_AT_ONCE)
+    )
+    return max(brightest.bit_length() - 8, 0)
+
+
+def top_byte(image: Image, low_bits: int) -> Bytes:
+    if image.dtype == np.uint8:
+        return image
+    return np.minimum(image >> low_bits, 255).astype(np.uint8)
+
+
+def to_rgb8(image: Image, alpha: bool | None = None) -> Bytes:
+    """Any image as H x W x 3 uint8: its first three bands, or its first as grey."""
+    bands = with_channel_axis(image)
+    shown = bands[..., :3] if colour_count(image, alpha) >= 3 else bands[..., :1].repeat(3, axis=2)
+    return np.ascontiguousarray(top_byte(shown, low_bit_count(image, alpha)))

@@ -1,0 +1,1 @@
+"""What a copy is: the policies that draw edits, and the edits that make pixels."""

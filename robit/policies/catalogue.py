@@ -1,0 +1,93 @@
+"""The policies. To add one, write a function from a Picture and a Draw to an Edit, and list it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from robit.arrays import Integers
+from robit.geometry.touching import touch_boxes
+from robit.geometry.warp import rotation, scaling
+from robit.policies.draws import Draw
+from robit.policies.edits import Edit, RegionEdit, WarpEdit
+from robit.policies.picture import Picture
+
+
+def omega1(picture: Picture, draw: Draw) -> Edit:
+    regions = picture.regions()
+    return RegionEdit("mask", regions, draw.same_mask(len(regions)))
+
+
+def omega2(picture: Picture, draw: Draw) -> Edit:
+    regions = picture.regions()[draw.chosen(len(picture.regions()))]
+    return RegionEdit("mask", regions, draw.same_mask(len(regions)))
+
+
+def omega3(picture: Picture, draw: Draw) -> Edit:
+    regions = picture.regions()
+    return RegionEdit("mask", regions, draw.own_masks(len(regions)))
+
+
+def omega4(picture: Picture, draw: Draw) -> Edit:
+    return _mask_some(picture.regions(), draw)
+
+
+def bird(picture: Picture, draw: Draw) -> Edit:
+    return RegionEdit("mask", np.array([[0, 0, *picture.size_wh]]), draw.same_mask(1))
+
+
+def rbird(picture: Picture, draw: Draw) -> Edit:
+    sizes = picture.regions()[:, 2:]
+    starts = draw.rng.integers(0, picture.size_wh - sizes, endpoint=True)
+    return _mask_some(np.hstack([starts, sizes]), draw)
+
+
+def positives(picture: Picture, draw: Draw) -> Edit:
+    regions = picture.regions()
+    return _mask_some(regions[touch_boxes(regions, picture.objects.corners)], draw)
+
+
+def focus(picture: Picture, draw: Draw) -> Edit:
+    masked = _mask_some(picture.regions(), draw)
+    count = len(masked.values)
+    # A dropped plane is set in half of all pixels. Rounding at random keeps that mean size.
+    sizes = (0xFF - masked.values + draw.rng.integers(0, 2, count)) // 2
+    return RegionEdit("brighten", masked.regions, sizes * draw.rng.choice([-1, 1], count))
+
+
+def rotate(picture: Picture, draw: Draw) -> Edit:
+    return WarpEdit(rotation(picture.size_wh, draw.rng.uniform(0, 2 * math.pi)))
+
+
+def scale(picture: Picture, draw: Draw) -> Edit:
+    factor = math.exp(draw.rng.uniform(math.log(0.5), math.log(1.5)))
+    return WarpEdit(scaling(picture.size_wh, factor))
+
+
+def _mask_some(regions: Integers, draw: Draw) -> RegionEdit:
+    chosen = draw.chosen(len(regions))
+    return RegionEdit("mask", regions[chosen], draw.own_masks(len(regions))[chosen])
+
+
+@dataclass(frozen=True)
+class Policy:
+    draw: Callable[[Picture, Draw], Edit]
+    only_six_copies: bool = False
+    needs_boxes: bool = False
+    moves_boxes: bool = False
+    peak_area_factor: float = 1  # for admitting work by its memory
+
+
+POLICIES = {
+    "omega1": Policy(omega1, only_six_copies=True),
+    "omega2": Policy(omega2),
+    "omega3": Policy(omega3),
+    "omega4": Policy(omega4),
+    "bird": Policy(bird, only_six_copies=True),
+    "rbird": Policy(rbird),
+    "focus": Policy(focus),
+    "positives": Policy(positives, needs_boxes=True),
+    "rotate": Policy(rotate, moves_boxes=True, peak_area_factor=2.25),
+    "scale": Policy(scale, moves_boxes=True, peak_area_factor=2.25),
+}

@@ -1,0 +1,152 @@
+"""Making distinct copies of one image."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import ArrayLike
+
+from robit.arrays import Floats, Image, check_image
+from robit.errors import UsageError, require_share, require_whole
+from robit.geometry.annotations import Annotation, Annotations
+from robit.limits import MAX_RATE
+from robit.policies.catalogue import POLICIES, Policy
+from robit.policies.draws import MASK_COUNT, Draw
+from robit.policies.edits import Edit, RegionEdit
+from robit.policies.picture import Picture
+from robit.seeds import derive_seed
+
+_MAX_ATTEMPTS = 64
+_MAX_STEPS = 8
+
+
+class Copy(NamedTuple):
+    number: int  # from 1
+    picture: Picture
+    edits: list[Edit]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Policies joined by `+`, applied left to right, with their settings."""
+
+    policy: str = "omega4"
+    planes: int = 7
+    probability: float = 0.5
+
+    def __post_init__(self) -> None:
+        names = str(self.policy).split("+")
+        if len(names) > _MAX_STEPS or not set(names) <= set(POLICIES):
+            raise UsageError(
+                f"policy must be one of {', '.join(POLICIES)}, "
+                f"or up to {_MAX_STEPS} of them joined by +, not {self.policy!r}"
+            )
+        require_whole("planes", self.planes, 3, 7)
+        require_share("probability", self.probability)
+
+    @property
+    def steps(self) -> list[Policy]:
+        return [POLICIES[name] for name in self.policy.split("+")]
+
+    @property
+    def moves_boxes(self) -> bool:
+        return any(step.moves_boxes for step in self.steps)
+
+    @property
+    def needs_boxes(self) -> bool:
+        return any(step.needs_boxes for step in self.steps)
+
+    def check_rate(self, rate: int) -> None:
+        require_whole("rate", rate, 1, MAX_RATE)
+        if rate > MASK_COUNT and all(step.only_six_copies for step in self.steps):
+            raise UsageError(
+                f"{self.policy} has only {MASK_COUNT} different copies, "
+                f"so rate must be from 1 to {MASK_COUNT}, not {rate}; omega4 has more"
+            )
+
+    def draw(self, picture: Picture, seed: int, number: int, attempt: int = 0) -> Copy:
+        edits = []
+        for index, step in enumerate(self.steps):
+            step_seed = derive_seed(seed, index)
+            edit = step.draw(
+                picture, Draw(step_seed, number - 1, attempt, self.planes, self.probability)
+            )
+            picture = edit.apply(picture)
+            edits.append(edit)
+        return Copy(number, picture, edits)
+
+    def copies(self, picture: Picture, rate: int, seed: int) -> Iterator[Copy]:
+        """Up to `rate` copies, one at a time. A number is left out if no draw gives new pixels."""
+        seen = {fingerprint(picture.image)}
+        attempts = 1 if all(step.only_six_copies for step in self.steps) else _MAX_ATTEMPTS
+        for number in range(1, rate + 1):
+            for attempt in range(attempts):
+                copy = self.draw(picture, seed, number, attempt)
+                if all(isinstance(e, RegionEdit) and not len(e.regions) for e in copy.edits):
+                    return
+                pixels = fingerprint(copy.picture.image)
+                is_new = pixels not in seen
+                if is_new:
+                    seen.add(pixels)
+                    yield copy
+                del copy  # or two copies of a huge scene would be alive at once
+                if is_new:
+                    break
+
+
+def fingerprint(image: Image) -> tuple[int, ...]:
+    """Images with different fingerprints differ. Two checksums make a false match negligible."""
+    data = np.ascontiguousarray(image).reshape(-1).view(np.uint8).data
+    middle = len(data) // 2
+    return (*image.shape, isal_zlib.crc32(data[:middle]), isal_zlib.crc32(data[middle:]))
+
+
+def augment_image(
+    image: Image,
+    policy: str = "omega4",
+    rate: int = 6,
+    seed: int = 0,
+    *,
+    planes: int = 7,
+    probability: float = 0.5,
+    alpha: bool | None = None,
+) -> list[Image]:
+    """Up to `rate` copies, each different from the image and from the others.
+
+    There are fewer when no draw differs: a flat image has none. `rotate` and `scale` move
+    objects, so use `augment_with_boxes` to have the boxes follow.
+    """
+    if Recipe(policy).needs_boxes:
+        raise UsageError(f"{policy} needs the image's boxes; use robit.augment_with_boxes")
+    copies = augment_with_boxes(
+        image, [], policy, rate, seed, planes=planes, probability=probability, alpha=alpha
+    )
+    return [pixels for pixels, _ in copies]
+
+
+def augment_with_boxes(
+    image: Image,
+    boxes: ArrayLike,
+    policy: str = "omega4",
+    rate: int = 6,
+    seed: int = 0,
+    *,
+    planes: int = 7,
+    probability: float = 0.5,
+    alpha: bool | None = None,
+) -> list[tuple[Image, Floats]]:
+    """Like `augment_image`, with N x 4 x 2 corners: each copy comes with its own, in order."""
+    recipe = Recipe(policy, planes, probability)
+    recipe.check_rate(rate)
+    require_whole("seed", seed, 0)
+    corners = np.asarray(boxes, np.float64)
+    if corners.size and (corners.shape[1:] not in ((4, 2), (8,)) or not np.isfinite(corners).all()):
+        raise UsageError(f"boxes must be finite N x 4 x 2 corners, not shape {corners.shape}")
+    objects = Annotations.of(Annotation(box, "") for box in corners)
+    picture = Picture.of(check_image(image), objects, alpha)
+    return [
+        (copy.picture.image, copy.picture.objects.corners.copy())
+        for copy in recipe.copies(picture, rate, seed)
+    ]

@@ -1,0 +1,61 @@
+"""Edits: what a policy drew, as plain data that rebuilds a copy without any randomness."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from robit.arrays import Integers
+from robit.errors import DataError
+from robit.geometry.warp import Warp
+from robit.policies.picture import Picture
+
+
+@dataclass(frozen=True, eq=False)
+class RegionEdit:
+    operation: Literal["mask", "brighten"]
+    regions: Integers  # N x 4
+    values: Integers  # N: a mask, or an offset
+
+    def apply(self, picture: Picture) -> Picture:
+        from robit.pixels.bitplanes import brighten, recombine  # numba loads only when needed
+
+        edit = recombine if self.operation == "mask" else brighten
+        image = edit(picture.image, self.regions, self.values, picture.colours, picture.low_bits)
+        return replace(picture, image=image)
+
+    def to_json(self) -> dict[str, Any]:
+        return {self.operation: np.column_stack([self.regions, self.values]).tolist()}
+
+
+@dataclass(frozen=True, eq=False)
+class WarpEdit:
+    warp: Warp
+
+    def apply(self, picture: Picture) -> Picture:
+        return picture.warped(self.warp)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"warp": self.warp.matrix.tolist(), "size": list(self.warp.size_wh)}
+
+
+Edit = RegionEdit | WarpEdit
+
+
+def edit_from_json(stored: Any, size_wh: tuple[int, int]) -> Edit:
+    """Kernels do not check bounds, so an edit from a file is checked against its image here."""
+    try:
+        if "warp" in stored:
+            matrix = np.array(stored["warp"], np.float64).reshape(2, 3)
+            width, height = map(int, stored["size"])
+            if (np.abs(matrix) < 2**31).all() and min(width, height) > 0:
+                return WarpEdit(Warp(matrix, (width, height)))
+        else:
+            ((operation, listed),) = stored.items()
+            rows = np.array(listed, np.int32).reshape(-1, 5).astype(np.int64)
+            fits = (rows[:, :4] >= 0).all() and (rows[:, :2] + rows[:, 2:4] <= size_wh).all()
+            if fits and operation in ("mask", "brighten") and (np.abs(rows[:, 4]) < 256).all():
+                return RegionEdit(operation, rows[:, :4], rows[:, 4])
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        pass
+    raise DataError("the manifest holds an edit that does not fit its image")

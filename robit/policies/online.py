@@ -1,0 +1,108 @@
+"""The paper's fresh draw per epoch, for data loaders."""
+
+import io
+import os
+import sys
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robit.arrays import Image, Integers, check_image
+from robit.errors import UsageError, require_whole
+from robit.files import write_atomically
+from robit.policies.copies import Recipe, fingerprint
+from robit.policies.draws import MASK_COUNT
+from robit.policies.picture import Picture
+from robit.seeds import derive_seed
+
+_CACHE_VERSION = 1  # in each cache file's name; raise it when the region rule changes
+_MAX_CACHED_BYTES = 256 * 2**20
+_BYTES_PER_ENTRY = 250
+
+
+class RobitTransform:
+    """Call it on an H x W or H x W x C array for a new copy. Labels stay valid as they are.
+
+    `cache` keeps each image's regions: True in this process's memory, a folder on disk too,
+    where all workers and epochs share them. With a `seed`, draws repeat from run to run; in a
+    PyTorch DataLoader each worker and epoch has its own, which also follow `torch.manual_seed`.
+    """
+
+    def __init__(
+        self,
+        policy: str = "omega4",
+        *,
+        planes: int = 7,
+        probability: float = 0.5,
+        seed: int | None = None,
+        cache: bool | str | os.PathLike[str] = True,
+        alpha: bool | None = None,
+    ) -> None:
+        self._recipe = Recipe(policy, planes, probability)
+        if self._recipe.moves_boxes or self._recipe.needs_boxes:
+            raise UsageError(
+                f"RobitTransform sees no boxes, which {policy} needs; use robit.augment_with_boxes"
+            )
+        if seed is not None:
+            require_whole("seed", seed, 0)
+        self._seed, self._alpha, self._caches = seed, alpha, bool(cache)
+        self._folder = None if isinstance(cache, bool) else Path(cache).absolute()
+        self._regions: dict[int, Integers] = {}
+        self._cached_bytes = 0
+        self._rng, self._rng_process = np.random.default_rng(seed), os.getpid()
+
+    def __call__(
+        self,
+        image: Image,
+        key: Hashable | None = None,
+        rng: np.random.Generator | None = None,
+        **_albumentations_parameters: Any,
+    ) -> Image:
+        """`key` names the image in the cache, in place of a checksum of its pixels."""
+        picture = Picture.of(check_image(image), alpha=self._alpha)
+        if self._caches and self._recipe.policy != "bird":
+            picture.known_regions = self._cached_regions(picture, key)
+        rng = rng or self._own_rng()
+        number = int(rng.integers(MASK_COUNT)) + 1
+        return self._recipe.draw(picture, int(rng.integers(2**63)), number).picture.image
+
+    def _own_rng(self) -> np.random.Generator:
+        """A worker inherits its parent's generator, and would repeat its siblings' draws."""
+        if self._rng_process != os.getpid():
+            loading = sys.modules.get("torch.utils.data")
+            worker = loading.get_worker_info() if loading else None
+            repeatable = worker is not None and self._seed is not None
+            seed = derive_seed(self._seed, worker.seed) if worker and repeatable else None
+            self._rng, self._rng_process = np.random.default_rng(seed), os.getpid()
+        return self._rng
+
+    def _cached_regions(self, picture: Picture, key: Hashable | None) -> Integers:
+        identity = fingerprint(picture.image) if key is None else (key, picture.image.shape)
+        name = derive_seed(_CACHE_VERSION, identity, self._alpha)
+        regions = self._regions.get(name)
+        if regions is None:
+            regions = _stored_regions(picture, self._folder, name)
+            # Epochs visit images in turn, so evicting the oldest would evict the next one needed.
+            if self._cached_bytes < _MAX_CACHED_BYTES:
+                self._regions[name] = regions
+                self._cached_bytes += regions.nbytes + _BYTES_PER_ENTRY
+        return regions
+
+
+def _stored_regions(picture: Picture, folder: Path | None, name: int) -> Integers:
+    if folder is None:
+        return picture.regions()
+    path = folder / f"{name:016x}.npy"
+    try:
+        regions: Integers = np.load(path).astype(np.int64).reshape(-1, 4)
+        if (regions >= 0).all() and (regions[:, :2] + regions[:, 2:] <= picture.size_wh).all():
+            return regions
+    except (EOFError, OSError, ValueError):
+        pass  # missing or damaged: found again below
+    folder.mkdir(parents=True, exist_ok=True)
+    stored = io.BytesIO()
+    np.save(stored, picture.regions())
+    write_atomically(path, stored.getvalue())
+    return picture.regions()
