@@ -12,7 +12,7 @@ from robit.errors import DataError, OutputError, RobitError, UsageError
 
 if TYPE_CHECKING:
     from robit.datasets.detection import open_dataset
-    from robit.jobs.run import augment_dataset
+    from robit.jobs.run import augment_dataset, convert_dataset
     from robit.jobs.verify import verify_output
     from robit.pixels.regions import focus_regions
     from robit.pixels.saliency import saliency_map
@@ -28,6 +28,7 @@ __all__ = [
     "augment_dataset",
     "augment_image",
     "augment_with_boxes",
+    "convert_dataset",
     "focus_regions",
     "open_dataset",
     "saliency_map",
@@ -40,6 +41,7 @@ _HOMES = {
     "augment_dataset": "robit.jobs.run",
     "augment_image": "robit.policies.copies",
     "augment_with_boxes": "robit.policies.copies",
+    "convert_dataset": "robit.jobs.run",
     "focus_regions": "robit.pixels.regions",
     "open_dataset": "robit.datasets.detection",
     "saliency_map": "robit.pixels.saliency",

@@ -4,6 +4,7 @@ The operations are plain LLVM, which lowers each to the best that the processor 
 Kernels index with unsigned numbers: a signed index costs a wrap-around test and blocks vectorising.
 """
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -11,11 +12,27 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _BIT, _BYTE, _INT32, _WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("robit."):
+            self.given = True
+            logging.getLogger("robit").info("Compiling kernels, once per install (about 10 s)")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

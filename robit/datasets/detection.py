@@ -1,6 +1,7 @@
 """Opening a folder as a dataset: which format it is in, and which files are its labels."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,12 +13,14 @@ from robit.datasets.images import IMAGE_SUFFIXES
 from robit.datasets.listing import Listing, stem_of, suffix_of
 from robit.datasets.model import Dataset
 from robit.datasets.split_lists import find_lists
+from robit.datasets.splits import split_of_name
 from robit.errors import UsageError
 
 _FILES_SNIFFED, _BYTES_SNIFFED = 24, 8192
 _NOT_LABELS = {"classes", "labels", "license", "readme", "notes", "sysdata"}
 _OTHER_LABEL_SUFFIXES = {".csv", ".geojson", ".json"}
-_HORIZONTAL_FOLDER_ENDINGS = ("_hbb", "task2_gt", "horizontal bounding boxes")
+# These hold horizontal boxes, or notes on each scene, under the labels' own file names.
+_LOOKALIKE_FOLDER = re.compile(r"(_hbb|task2_gt|horizontal bounding boxes|\bmeta)(/|$)")
 
 
 def open_dataset(
@@ -59,7 +62,7 @@ def _candidate_labels(listing: Listing, stems: set[str], wanted: str | None) -> 
         for folder, paths in listing.by_folder({suffix}).items():
             if wanted and f"/{wanted.strip('/')}/" not in f"/{folder}/":
                 continue
-            if any(name.endswith(_HORIZONTAL_FOLDER_ENDINGS) for name in folder.lower().split("/")):
+            if _LOOKALIKE_FOLDER.search(folder.lower()):
                 continue
             group = [
                 path
@@ -100,8 +103,9 @@ def _choose(
     if not kinds and blank and not unknown:
         kinds = [FORMATS["yolo-obb" if "labels" in blank[0][0].lower().split("/") else "dota"]]
     if kinds:
-        # A folder whose every sampled file is bad still counts, so that its faults get named.
-        own = claimed[kinds[0]] + blank + unknown
+        # A sibling folder whose every sampled file is bad still counts, so its faults get named.
+        homes = set(map(_home, claimed[kinds[0]]))
+        own = claimed[kinds[0]] + [g for g in blank + unknown if not homes or _home(g) in homes]
         suffix = kinds[0].label_suffix
         files = [path for group in own if suffix_of(group[0]) == suffix for path in group]
         if files:
@@ -112,6 +116,12 @@ def _choose(
     if forced or (strangers and stems):
         raise _unknown_format(listing.root, strangers, kinds or list(FORMATS.values()))
     return PlainImages(), []
+
+
+def _home(group: list[str]) -> str:
+    """The name of a group's folder, such as `labeltxt`, apart from any split."""
+    names = [name for name in group[0].lower().split("/")[:-1] if not split_of_name(name)]
+    return names[-1] if names and re.match(r"label|ann", names[-1]) else ""
 
 
 def _pairs(kind: Format, group: list[str], stems: set[str]) -> bool:

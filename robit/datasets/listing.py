@@ -39,7 +39,7 @@ def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
         real = os.path.realpath(root / folder)
         if real in ancestors:
             continue
-        files, folders = [], []
+        files, folders = list[str](), list[str]()
         try:
             with os.scandir(real) as entries:
                 for entry in entries:

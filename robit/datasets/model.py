@@ -42,6 +42,7 @@ class Sample:
     labelled: bool  # False: its objects are unknown. True with no label file: a background image
     split: str = UNLISTED
     lists: tuple[str, ...] = ()  # the split lists that hold it
+    also_listed_for_training: bool = False  # though it is a validation or test image
     group: str = ""  # sets apart the folders of a format that reuses stems
 
     @property

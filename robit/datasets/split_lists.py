@@ -62,14 +62,11 @@ def assign_splits(samples: list[Sample], lists: dict[str, str]) -> None:
     """Where there is a training list, a folder's name does not make an image a training one."""
     overruled = {TRAIN} & set(lists.values())
     for sample in samples:
-        by_folder = split_of_folder(sample.folder)
-        if lists:
-            sample.split = strongest(
-                {lists[path] for path in sample.lists} | {by_folder} - overruled
-            )
-        else:
-            sample.split = by_folder or UNLISTED
-    if not lists and not any(sample.split == TRAIN for sample in samples):
-        if any(sample.split != UNLISTED for sample in samples):  # `images` beside `val/images`
-            for sample in samples:
-                sample.split = TRAIN if sample.split == UNLISTED else sample.split
+        by_folder = {split_of_folder(sample.folder)} - overruled
+        sample.split = strongest({lists[path] for path in sample.lists} | by_folder)
+        in_train = TRAIN in (stem_of(path).lower() for path in sample.lists)
+        sample.also_listed_for_training = in_train and sample.split != TRAIN
+    splits = {sample.split for sample in samples}
+    if not lists and TRAIN not in splits and len(splits) > 1:  # `images` beside `val/images`
+        for sample in samples:
+            sample.split = TRAIN if sample.split == UNLISTED else sample.split

@@ -11,10 +11,13 @@ Row = TypeVar("Row")
 _MAX_ROW_CHARACTERS = 10_000
 
 
-def read_limited(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
-    size = path.stat().st_size
+def check_size(size: int, limit: int = MAX_LABEL_BYTES) -> None:
     if size > limit:
         raise DataError(f"{size:,} bytes is over the limit of {limit:,} for this kind of file")
+
+
+def read_limited(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
+    check_size(path.stat().st_size, limit)
     return path.read_bytes()
 
 

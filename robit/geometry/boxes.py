@@ -28,7 +28,7 @@ def rectangle_corners(rectangles: ArrayLike) -> Floats:
     values = np.asarray(rectangles, np.float64).reshape(-1, 5)
     cos, sin = np.cos(values[:, 4]), np.sin(values[:, 4])
     axes = np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
-    return values[:, None, :2] + (_UNIT_CORNERS * values[:, None, 2:4]) @ axes
+    return np.asarray(values[:, None, :2] + (_UNIT_CORNERS * values[:, None, 2:4]) @ axes)
 
 
 def fit_rectangle(corners: Floats) -> Floats:

@@ -8,6 +8,7 @@ import shapely
 
 from robit.geometry.annotations import Annotations
 from robit.geometry.clipping import fit_inside, visible_parts
+from robit.geometry.touching import region_shapes
 
 CUT_DIFFICULTY = 2  # what DOTA tools take to mean "cut by a tile's edge"
 _WHOLE = 1 - 1e-9
@@ -59,8 +60,7 @@ def tile_objects(
     if not len(objects):
         return TiledObjects([objects] * len(windows), 0)
     shapes = visible_parts(objects.corners, size_wh)
-    x, y, width, height = np.array(windows).T
-    frames = shapely.box(x, y, x + width, y + height)
+    frames = region_shapes(np.array(windows))
     window_of, object_of = shapely.STRtree(shapes).query(frames)
     shares = _shares_inside(shapes[object_of], frames[window_of])
 

@@ -29,11 +29,12 @@ def low_bit_count(image: Image, alpha: bool | None = None) -> int:
 def top_byte(image: Image, low_bits: int) -> Bytes:
     if image.dtype == np.uint8:
         return image
-    return np.minimum(image >> low_bits, 255).astype(np.uint8)
+    return np.asarray(np.minimum(image >> low_bits, 255), np.uint8)
 
 
-def to_rgb8(image: Image, alpha: bool | None = None) -> Bytes:
+def to_rgb8(image: Image, alpha: bool | None = None, low_bits: int | None = None) -> Bytes:
     """Any image as H x W x 3 uint8: its first three bands, or its first as grey."""
     bands = with_channel_axis(image)
     shown = bands[..., :3] if colour_count(image, alpha) >= 3 else bands[..., :1].repeat(3, axis=2)
-    return np.ascontiguousarray(top_byte(shown, low_bit_count(image, alpha)))
+    low_bits = low_bit_count(image, alpha) if low_bits is None else low_bits
+    return np.ascontiguousarray(top_byte(shown, low_bits))

@@ -21,7 +21,9 @@ def cover_components(mask: Bytes, min_area: int, min_saving: int) -> Integers:
     pending = np.empty((len(chosen) + sum(mask.shape), 5), np.int64)
     pending[: len(chosen), 0], pending[: len(chosen), 1:] = chosen, stats[chosen, :4]
     finished = np.empty((len(chosen) + np.count_nonzero(mask), 4), np.int64)
-    rectangles = finished[: _split_all(labels, pending, len(chosen), min_saving, finished)]
+    rectangles = finished[
+        : _split_all(np.asarray(labels), pending, len(chosen), min_saving, finished)
+    ]
     # OpenCV numbers components differently with different numbers of threads.
     return rectangles[np.lexsort(rectangles.T[[3, 2, 0, 1]])]
 

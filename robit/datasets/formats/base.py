@@ -79,6 +79,10 @@ class Format(ABC):
     def image_stem(self, label: str, image_stems: Container[str]) -> str:
         return stem_of(label)
 
+    def label_tail(self, label: str, image_stem: str) -> str:
+        """What follows the image's stem in a label file's name."""
+        return self.label_suffix
+
     def renamed(self, data: bytes, image_name: str) -> bytes:
         """A label file for the same objects in an image of another name."""
         return data
@@ -108,7 +112,9 @@ class Format(ABC):
     def find_samples(self, search: Search, source: Source) -> tuple[list[Sample], list[Problem]]:
         images = _photographs(search)
         stems = set(map(stem_of, images))
-        paired, orphans = pair_labels(images, search.labels, lambda l: self.image_stem(l, stems))
+        paired, orphans = pair_labels(
+            images, search.labels, lambda label: self.image_stem(label, stems)
+        )
         samples = [
             Sample(source, image, labels, bool(labels))
             for image, labels in zip(images, paired, strict=True)

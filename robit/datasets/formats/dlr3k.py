@@ -45,6 +45,9 @@ class Dlr3k(Format):
             stem = stem.rpartition("_")[0]
         return stem
 
+    def label_tail(self, label: str, image_stem: str) -> str:
+        return label.rpartition("/")[2][len(image_stem) :]
+
     def parse(self, data: bytes, sample: Sample) -> list[Annotation]:
         return parse_rows(data, _parse_row)
 

@@ -32,16 +32,7 @@ class Dota(Format):
         return parse_rows(data, _parse_row)
 
     def render(self, objects: Annotations, target: LabelTarget) -> dict[str, bytes]:
-        rows = (
-            f"{' '.join(map(decimal, corners))} {_SEPARATORS.sub('-', name)} {difficulty}"
-            for corners, name, difficulty in zip(
-                objects.corners.reshape(-1, 8).tolist(),
-                objects.names,
-                objects.difficulty.tolist(),
-                strict=True,
-            )
-        )
-        return {".txt": encode_lines(rows)}
+        return {".txt": render_rows(objects)}
 
     def losses(self, objects: Annotations) -> dict[str, int]:
         spaced = sum(bool(_SEPARATORS.search(name)) for name in objects.names)
@@ -49,6 +40,19 @@ class Dota(Format):
 
     def folders(self, split: str) -> tuple[str, str]:
         return join(split, "images"), join(split, "labelTxt")
+
+
+def render_rows(objects: Annotations) -> bytes:
+    rows = (
+        f"{' '.join(map(decimal, corners))} {_SEPARATORS.sub('-', name)} {difficulty}"
+        for corners, name, difficulty in zip(
+            objects.corners.reshape(-1, 8).tolist(),
+            objects.names,
+            objects.difficulty.tolist(),
+            strict=True,
+        )
+    )
+    return encode_lines(rows)
 
 
 def _parse_row(fields: list[str]) -> Annotation | None:

@@ -20,8 +20,8 @@ def assign_yolo_splits(
     by_key = {sample.key: sample for sample in samples}
     entries = {split: own for split, own in config.entries.items() if own}
     if not entries:
-        for path, split in search.lists.items():
-            entries.setdefault(split, []).append(path)
+        for name, split in search.lists.items():
+            entries.setdefault(split, []).append(name)
 
     members: dict[str, set[str]] = defaultdict(set)
     listed: dict[str, dict[str, set[str]]] = defaultdict(dict)
@@ -46,6 +46,7 @@ def assign_yolo_splits(
         sample.split = strongest(
             named or {sample.split, *{split_of_folder(sample.folder)} - {TRAIN}}
         )
+        sample.also_listed_for_training = TRAIN in named and sample.split != TRAIN
         sample.lists = tuple(p for p, keys in listed[sample.split].items() if sample.key in keys)
     return {path: split for split, paths in listed.items() for path in paths}
 

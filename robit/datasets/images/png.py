@@ -77,8 +77,8 @@ def _paeth(rows: Bytes, above: Bytes, filtered: Bytes, pixel_bytes: uint64) -> N
     for index in range(len(rows)):
         row, out = rows[index], filtered[index]
         out[0] = _PAETH
-        for at in range(pixel_bytes):
-            out[at + one] = row[at] - above[at]
+        for first in range(pixel_bytes):
+            out[first + one] = row[first] - above[first]
         for left_at in range(uint64(len(row)) - pixel_bytes):
             at = left_at + pixel_bytes
             left, up, corner = int16(row[left_at]), int16(above[at]), int16(above[left_at])

@@ -19,6 +19,10 @@ def lossless_suffix(header: Header, preferred: str) -> str:
     return ".png" if too_rich_for_bmp else preferred
 
 
+def can_hold(suffix: str, header: Header) -> bool:
+    return suffix == ".tif" or lossless_suffix(header, suffix) == suffix
+
+
 def write_image(
     file: IO[bytes],
     suffix: str,

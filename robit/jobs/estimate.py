@@ -1,0 +1,154 @@
+"""How many files, bytes and seconds some tasks will take, from a trial on a few of them."""
+
+import io
+import math
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from robit.datasets.images import Header, read_header, read_raster
+from robit.datasets.images.writing import write_image
+from robit.errors import DataError, UsageError
+from robit.geometry.annotations import Annotations
+from robit.geometry.tiling import Window
+from robit.geometry.warp import scaling
+from robit.jobs.pieces import windows_of
+from robit.jobs.tasks import Task
+from robit.policies.picture import Picture
+
+_TRIALS, _TRIAL_SIDE, _TRIAL_SECONDS = 12, 1024, 5
+_MAX_TRIAL_BYTES = 2**28
+_HEADERS_FOR_A_GLANCE = 200
+_BLOCK_BYTES = 4096  # the least that a file takes on disk
+_CLEAR_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    files: int
+    bytes: int
+    seconds: float
+    free_bytes: int
+
+    def refuse_if_hopeless(self, out: Path) -> None:
+        if self.bytes > _CLEAR_MARGIN * self.free_bytes:
+            raise UsageError(
+                f"this run needs about {size_text(self.bytes)}, and {out} has "
+                f"{size_text(self.free_bytes)} free; make room, or lower --rate or --fraction"
+            )
+
+
+class _Load(NamedTuple):
+    """One task's work. Sizes are of decoded pixels, except `verbatim`."""
+
+    task: Task
+    header: Header
+    files: int
+    searched: float
+    encoded: float
+    verbatim: int
+
+
+def size_text(size: float) -> str:
+    """
+    >>> size_text(1_530_000)
+    '1.5 MB'
+    """
+    power = min(int(math.log10(max(size, 1))) // 3, 4)
+    return f"{size / 1000**power:.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def free_bytes(out: Path) -> int:
+    return shutil.disk_usage(next(path for path in (out, *out.parents) if path.exists())).free
+
+
+def may_not_fit(tasks: list[Task], out: Path) -> bool:
+    """A quick, pessimistic look: most runs fit even uncompressed, and need no trial."""
+    step = -(-len(tasks) // _HEADERS_FOR_A_GLANCE) or 1
+    sizes = (
+        load.encoded + load.verbatim + load.files * _BLOCK_BYTES for load in _loads(tasks[::step])
+    )
+    return step * sum(sizes) > free_bytes(out)
+
+
+def estimate(tasks: list[Task], out: Path, workers: int) -> Estimate:
+    loads = _loads(tasks)
+    compression, per_decoded, per_searched, per_encoded = _trial(loads)
+    encoded, files = sum(load.encoded for load in loads), sum(load.files for load in loads)
+    size = compression * encoded + sum(load.verbatim for load in loads) + files * _BLOCK_BYTES / 2
+    seconds = (
+        per_decoded * sum(load.header.decoded_bytes for load in loads)
+        + per_searched * sum(load.searched for load in loads)
+        + per_encoded * encoded
+    )
+    return Estimate(files, round(size), seconds / workers, free_bytes(out))
+
+
+def _loads(tasks: list[Task]) -> list[_Load]:
+    loads = []
+    for task in tasks:
+        with suppress(DataError):  # it will fail, and write nothing
+            loads.append(_load(task, read_header(task.sample.image)))
+    return loads
+
+
+def _load(task: Task, header: Header) -> _Load:
+    pieces, area = 1.0, float(math.prod(header.size_wh))
+    if task.is_tiled:
+        sizes = [scaling(header.size_wh, scale).size_wh for scale in task.scales]
+        windows = [window for size in sizes for window in windows_of(task, size)]
+        # Without reading labels, only this share is sure to be written.
+        share = task.job.options.keep_empty if task.may_drop_empty_tiles else 1
+        pieces, area = share * len(windows), share * sum(w.width * w.height for w in windows)
+    size = area * header.channels * header.sample_bytes
+    verbatim = task.keeps_original and task.verbatim_suffix(header) is not None
+    files = round(pieces * (task.rate + task.keeps_original)) * (1 + len(task.sample.labels))
+    encoded = size * (task.rate + (task.keeps_original and not verbatim))
+    source_size = task.sample.image.stat().st_size if verbatim else 0
+    return _Load(task, header, files, size if task.rate else 0, encoded, source_size)
+
+
+def _trial(loads: list[_Load]) -> tuple[float, float, float, float]:
+    """File bytes per encoded byte; then seconds per decoded, searched and encoded byte."""
+    busy = [load for load in loads if load.encoded] or loads
+    affordable = [load for load in busy if load.header.decoded_bytes <= _MAX_TRIAL_BYTES]
+    chosen = affordable or sorted(busy, key=lambda load: load.header.decoded_bytes)[:1]
+    trials, deadline = list[tuple[float, ...]](), math.inf
+    for load in chosen[:: -(-len(chosen) // _TRIALS) or 1]:
+        with suppress(DataError):
+            trials.append(_measure(load, warm_up=not trials))
+            deadline = min(deadline, time.monotonic() + _TRIAL_SECONDS)
+        if time.monotonic() > deadline:
+            break
+    means = [sum(column) / len(trials) for column in zip(*trials, strict=True)] or [1, 0, 0, 0]
+    return means[0], means[1], means[2], means[3]
+
+
+def _measure(load: _Load, warm_up: bool) -> tuple[float, float, float, float]:
+    task, header = load.task, load.header
+    started = time.perf_counter()
+    scene = Picture.of(read_raster(task.sample.image, header).pixels, alpha=header.alpha)
+    decoding = time.perf_counter() - started
+    width, height = (min(side, _TRIAL_SIDE) for side in scene.size_wh)
+    middle = Window(
+        (scene.size_wh[0] - width) // 2, (scene.size_wh[1] - height) // 2, width, height
+    )
+    for _ in range(1 + warm_up):  # the first pass loads the kernels
+        picture, file = scene.cropped(middle, Annotations.of()), io.BytesIO()
+        times = [time.perf_counter()]
+        for number in (1, 2):  # only the first copy pays for the regions
+            copy = (
+                task.job.options.recipe.draw(picture, 0, number).picture if task.rate else picture
+            )
+            write_image(file, task.job.suffix_for(header), copy.image, header.alpha)
+            times.append(time.perf_counter())
+    size, first, second = picture.image.nbytes, times[1] - times[0], times[2] - times[1]
+    return (
+        len(file.getbuffer()) / 2 / size,
+        decoding / header.decoded_bytes,
+        max(first - second, 0) / size,
+        second / size,
+    )

@@ -1,0 +1,104 @@
+"""What OUT holds already: which tasks are finished, and whether anything there is not ours."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from robit.datasets.listing import MANIFEST_NAME, join, walk
+from robit.datasets.model import Dataset
+from robit.errors import UsageError
+from robit.files import file_digest
+from robit.jobs.manifest import INDEXES, Input, Location, ManifestHeader, Record
+from robit.jobs.plan import Plan
+from robit.jobs.tasks import Task
+from robit.jobs.workspace import all_records, refuse_other_options
+
+
+@dataclass
+class Survey:
+    locations: dict[str, Location] = field(default_factory=dict)  # each source's latest record
+    finished: dict[str, Record] = field(default_factory=dict)  # without their files and inputs
+    failed: set[str] = field(default_factory=set)
+    index_plan: str | None = None  # what the indexes were made from, if they are all there
+
+
+def refuse_unsafe_out(dataset: Dataset, out: Path, header: ManifestHeader) -> None:
+    """The checks that need no lock, and write nothing."""
+    real_out = out.resolve()
+    for folder in {"", *(sample.folder for sample in dataset.samples)}:
+        real_in = (dataset.root / folder).resolve()
+        if real_out.is_relative_to(real_in) or real_in.is_relative_to(real_out):
+            raise UsageError(f"OUT ({out}) overlaps IN ({dataset.root}); choose a separate folder")
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"OUT ({out}) is a file; choose a new or empty folder")
+    # Looked for first: a shard that starts meanwhile writes its manifest before any other file.
+    stranger = next(iter(_files_in(out, only_first=True)), None)
+    if (out / MANIFEST_NAME).exists():
+        refuse_other_options(out, header)
+    elif stranger:
+        raise UsageError(f"OUT ({out}) holds other files, such as {stranger}; choose a new folder")
+
+
+def _files_in(out: Path, *, only_first: bool = False) -> set[str]:
+    files: set[str] = set()
+    for folder, names in walk(out) if out.exists() else ():
+        files.update(join(folder, name) for name in names)
+        if files and only_first:
+            break
+    return files
+
+
+def survey(plan: Plan, out: Path, tasks: list[Task]) -> Survey:
+    """Judge the records of `tasks`. Refuses an OUT with files that this job would not write."""
+    # Listed before the journals are read, since other shards note a file before they place it.
+    unclaimed = _files_in(out)
+    own = {task.sample.key: task for task in tasks}
+    planned = {task.sample.key for task in plan.tasks} | {INDEXES}
+    result, root, prefix = Survey(), f"{plan.dataset.root}{os.sep}", f"{out}{os.sep}"
+    for record, location in all_records(out):
+        paths = [file["path"] for file in record.files]
+        if record.source not in planned:
+            if left := sorted(unclaimed.intersection(paths)):
+                raise UsageError(
+                    f"{out} holds {len(left)} files made from {record.source}, which is no longer "
+                    f"in IN, such as {left[0]}; delete them, restore it, or choose another OUT"
+                )
+            continue
+        unclaimed.difference_update(paths)
+        result.locations[record.source] = location
+        if record.source == INDEXES:
+            result.index_plan = record.plan if _is_whole(record, prefix) else None
+        elif task := own.get(record.source):
+            result.finished.pop(record.source, None)
+            if record.error:
+                result.failed.add(record.source)
+            elif (
+                record.plan == task.signature()
+                and _is_whole(record, prefix)
+                and all(is_unchanged(item, root) for item in record.inputs)
+            ):
+                record.files, record.inputs = [], []
+                result.finished[record.source] = record
+    if unclaimed:
+        raise UsageError(
+            f"OUT ({out}) holds {len(unclaimed)} other files, such as {min(unclaimed)}; "
+            "move them away, or choose another OUT"
+        )
+    return result
+
+
+def _is_whole(record: Record, prefix: str) -> bool:
+    try:
+        return all(os.stat(prefix + file["path"]).st_size == file["size"] for file in record.files)
+    except OSError:
+        return False
+
+
+def is_unchanged(item: Input, root: str) -> bool:
+    try:
+        status = os.stat(root + item.path)
+        if status.st_size != item.size:
+            return False
+        return status.st_mtime_ns == item.mtime_ns or file_digest(root + item.path) == item.sha256
+    except OSError:
+        return False

@@ -1,0 +1,82 @@
+"""Everything that a preview shows of one image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+
+from robit.arrays import Bytes, Singles
+from robit.geometry.clipping import usable
+from robit.geometry.tiling import tile_windows
+from robit.pixels.depth import to_rgb8
+from robit.pixels.regions import blocks, with_margin
+from robit.pixels.saliency import saliency_map
+from robit.policies.copies import Recipe
+from robit.policies.draws import MASK_COUNT
+from robit.policies.picture import Picture
+from robit.views.coverage import Coverage, measure_coverage
+
+_MAX_SIDE, _PART_SIDE = 2560, 2048  # shown whole, a larger scene would hide its small objects
+_SSIM_WINDOW = 7
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    picture: Picture
+    part: str  # which part of a large scene this is, if it is not the whole
+    source: Bytes
+    heat: Singles  # from 0 to 1
+    copy: Bytes | None
+    coverage: Coverage
+    psnr: float | None  # means over the copies
+    ssim: float | None
+
+
+def study_picture(name: str, picture: Picture, recipe: Recipe, seed: int) -> Study:
+    picture, part = _busiest_part(picture)
+    source = _shown(picture)
+    copies = [_shown(copy.picture) for copy in recipe.copies(picture, MASK_COUNT, seed)]
+    changed = [copy for copy in copies if not np.array_equal(copy, source)]
+    psnr = ssim = None
+    if changed:
+        psnr = float(np.mean([peak_signal_noise_ratio(source, copy) for copy in changed]))
+    if changed and min(picture.size_wh) >= _SSIM_WINDOW:
+        ssim = float(np.mean([_similarity(source, copy) for copy in changed]))
+    coverage = measure_coverage(picture.regions(), picture.objects.corners, picture.size_wh)
+    first = copies[0] if copies else None
+    return Study(name, picture, part, source, _heat(picture), first, coverage, psnr, ssim)
+
+
+def _shown(picture: Picture) -> Bytes:
+    return to_rgb8(picture.image, picture.alpha, picture.low_bits)
+
+
+def _similarity(source: Bytes, copy: Bytes) -> float:
+    one, other = source.astype(np.float32), copy.astype(np.float32)  # twice as fast as float64
+    return float(structural_similarity(one, other, channel_axis=2, data_range=255))
+
+
+def _busiest_part(picture: Picture) -> tuple[Picture, str]:
+    if max(picture.size_wh) <= _MAX_SIDE:
+        return picture, ""
+    centres = picture.objects.corners.mean(axis=1)
+    windows = tile_windows(picture.size_wh, _PART_SIDE, _PART_SIDE // 2)
+    counts = [
+        (((centres - w[:2]) >= 0) & ((centres - w[:2]) < w[2:])).all(1).sum() for w in windows
+    ]
+    window = windows[int(np.argmax(counts)) if any(counts) else len(windows) // 2]
+    objects = usable(picture.objects.with_corners(picture.objects.corners - window[:2]), window[2:])
+    part = f"{window.width} x {window.height} px from ({window.x}, {window.y})"
+    return picture.cropped(window, objects), part
+
+
+def _heat(picture: Picture) -> Singles:
+    """Block by block, as regions are found."""
+    heat = np.zeros(picture.image.shape[:2], np.float32)
+    for block in blocks(picture.image):
+        searched = with_margin(block)
+        saliency = saliency_map(picture.image[searched], alpha=picture.alpha)
+        saliency /= np.percentile(saliency, 99.5) or saliency.max() or 1
+        np.maximum(heat[searched], saliency, out=heat[searched])
+    return heat.clip(0, 1)

@@ -1,0 +1,3 @@
+from robit_cli.main import main
+
+main(prog_name="robit")

@@ -1,0 +1,83 @@
+"""How commands talk: messages and progress on stderr, JSON on stdout, and the exit status."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from robit.errors import OutputError, RobitError
+
+SOME_FAILED, NOT_STARTED, INTERRUPTED = 1, 2, 130
+_MAX_LISTED = 20
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        import logging
+
+        logging.getLogger("robit").addHandler(logging.StreamHandler())
+        logging.getLogger("robit").setLevel(logging.INFO)
+        # Tasks already fill the cores; OpenCV's and BLAS's own threads would only spin.
+        for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(name, "1")
+        try:
+            return super().invoke(context)
+        except RobitError as error:
+            say(f"Error: {error}")
+            sys.exit(SOME_FAILED if isinstance(error, OutputError) else NOT_STARTED)
+        except OSError as error:
+            say(f"Error: {error.filename or 'output'}: {error.strerror}")
+            sys.exit(NOT_STARTED)
+        except KeyboardInterrupt:
+            resumes = context.invoked_subcommand in ("augment", "convert")
+            say("\nStopped." + " Run the same command again to go on." * resumes)
+            os._exit(INTERRUPTED)  # a normal exit would wait for threads that are deep in a scene
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def say_some(label: str, items: Sequence[object]) -> None:
+    for item in items[:_MAX_LISTED]:
+        say(f"{label}: {item}")
+    if len(items) > _MAX_LISTED:
+        say(f"{label}: {len(items) - _MAX_LISTED:,} more; --json lists all {len(items):,}")
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """In a log file, it writes a line every half minute."""
+    bar = None
+
+    def update(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None:
+            from tqdm import tqdm
+
+            pause = 0.1 if sys.stderr.isatty() else 30
+            delay = 0 if sys.stderr.isatty() else pause
+            bar = tqdm(total=total, initial=done - 1, unit="image", leave=False, delay=delay,
+                       mininterval=pause, maxinterval=max(pause, 10))  # fmt: skip
+        bar.update(done - bar.n)
+
+    try:
+        yield update
+    finally:
+        if bar is not None:
+            bar.close()

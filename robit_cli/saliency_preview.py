@@ -1,0 +1,40 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robit_cli.options import given, reading_options, recipe_options, seed_option
+from robit_cli.reporting import SOME_FAILED, progress_bar, say
+
+
+@click.command("saliency-preview")
+@click.argument("source", metavar="IMAGE_OR_DATASET", type=Path)
+@click.option(
+    "-o",
+    "--out",
+    type=Path,
+    metavar="FILE",
+    help="A .png for an image, a .html for a dataset.  [default: NAME-preview.*]",
+)
+@click.option("--count", type=int, help="How many of a dataset's images to show.  [default: 8]")
+@recipe_options
+@seed_option
+@reading_options
+def saliency_preview(source: Path, out: Path | None, **settings: Any) -> None:
+    """See the saliency, the regions and a copy, before running a job.
+
+    \b
+    Examples:
+      robit saliency-preview DOTA/train/images/P0005.png
+      robit saliency-preview DOTA/ -o preview.html
+    """
+    from robit.views.preview import write_preview
+
+    with progress_bar() as progress:
+        written, failures = write_preview(source, out, progress=progress, **given(settings))
+    for failure in failures:
+        say(f"Failed: {failure}")
+    say(f"Wrote {written}")
+    if failures:
+        sys.exit(SOME_FAILED)
