@@ -42,7 +42,8 @@ def run_process(command: Sequence[object]) -> Cost:
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "code = subprocess.call(sys.argv[1:], stdout=sys.stderr);"
         "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 976.5625);"
+        "cpu, megabytes = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6;"
+        "print(time.perf_counter() - start, cpu, megabytes);"
         "sys.exit(code)"
     )
     words = [sys.executable, "-c", script, *map(str, command)]

@@ -104,8 +104,9 @@ def _choose(
         kinds = [FORMATS["yolo-obb" if "labels" in blank[0][0].lower().split("/") else "dota"]]
     if kinds:
         # A sibling folder whose every sampled file is bad still counts, so its faults get named.
-        homes = set(map(_home, claimed[kinds[0]]))
-        own = claimed[kinds[0]] + [g for g in blank + unknown if not homes or _home(g) in homes]
+        own = claimed.get(kinds[0], [])
+        homes = set(map(_home, own))
+        own = own + [g for g in blank + unknown if not homes or _home(g) in homes]
         suffix = kinds[0].label_suffix
         files = [path for group in own if suffix_of(group[0]) == suffix for path in group]
         if files:

@@ -6,19 +6,20 @@ from numpy import uint64
 from robit.arrays import Image, Integers, channel_count
 from robit.kernels import kernel
 
+# Planes 6 and 7 are always kept. For 4 to 7 planes, a mask drops a cyclic run within planes 0 to 4,
+# or the run that ends at plane 5.
+_MASKS = {
+    7: "FE FD FB F7 EF DF",
+    6: "FC F9 F3 E7 EE CF",
+    5: "F8 F1 EC E6 E3 C7",
+    4: "F0 E1 E2 E4 E8 C3",
+    3: "C1 C2 C4 C8 D0 E0",
+}
+
 
 def plane_masks(planes: int) -> Integers:
-    """The six masks that keep `planes` of the eight bitplanes, always with planes 6 and 7.
-
-    >>> [f"{mask:02X}" for mask in plane_masks(5)]
-    ['F8', 'F1', 'E3', 'E6', 'EC', 'C7']
-    """
-    if planes == 3:
-        return 0xC0 | (1 << np.arange(6))
-    dropped = 8 - planes
-    runs = [[(first + offset) % 5 for offset in range(dropped)] for first in range(5)]
-    runs.append(list(range(6 - dropped, 6)))
-    return np.array([0xFF - sum(1 << plane for plane in run) for run in runs])
+    """The six masks that keep `planes` of the eight bitplanes."""
+    return np.array(list(bytes.fromhex(_MASKS[planes])))
 
 
 def recombine(

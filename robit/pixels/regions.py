@@ -15,10 +15,11 @@ from robit.pixels.saliency import saliency_map
 _BLOCK_SIDE = 1024
 _SEAM_MARGIN = 64  # so an object up to twice this long is whole in at least one block
 _CELL = 4  # the map is already dilated by 7, so cells this size lose nothing
-_SALIENT_QUANTILE = 0.81
-_MEAN_FACTOR = 1.5
+_PLATEAU_CELLS, _PLATEAU_CUT = 15, 0.75
+_SALIENT_QUANTILE = 0.815
+_MEAN_FACTOR = 1.45
 _MIN_COMPONENT_AREA = 64
-_MIN_CUT_SAVING = 32 * 32
+_MIN_CUT_SAVING = 512
 
 Block = tuple[slice, slice]
 
@@ -64,7 +65,9 @@ def _regions_of_map(saliency: Singles) -> Integers:
         saliency, 0, -height % _CELL, 0, -width % _CELL, cv2.BORDER_REPLICATE
     )
     coarse = cv2.resize(padded, None, fx=1 / _CELL, fy=1 / _CELL, interpolation=cv2.INTER_AREA)
-    cells = np.asarray(cv2.GaussianBlur(coarse, (3, 3), 0), np.float32)
+    # A roof or a pitch is a wide plateau, which would take the area that small objects need.
+    plateaus = cv2.morphologyEx(coarse, cv2.MORPH_OPEN, np.ones((_PLATEAU_CELLS,) * 2, np.uint8))
+    cells = np.asarray(cv2.GaussianBlur(coarse - _PLATEAU_CUT * plateaus, (0, 0), 0.8), np.float32)
     regions = _CELL * cover_components(
         (cells > _threshold(cells)).view(np.uint8),
         _MIN_COMPONENT_AREA // _CELL**2,

@@ -1,0 +1,116 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+import robit
+from robit.datasets.images import read_header, read_image, reading
+from robit.datasets.images.deflate import FINAL_BLOCK, deflate_piece
+from robit.datasets.images.png import write_png
+from robit.parallel import ThreadMapper
+from tests.support import put, scene
+
+
+def png_bytes(pixels, mapper=map):
+    file = io.BytesIO()
+    write_png(file, pixels, mapper)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (700, 3, 2), (500, 401, 3), (90, 70, 4)])
+@pytest.mark.parametrize("spread", [1, 9, 65536])
+def test_libpng_reads_back_what_we_write(tmp_path, dtype, shape, spread):
+    pixels = np.random.default_rng(0).integers(0, spread, shape).astype(dtype)
+    assert np.array_equal(read_image(put(tmp_path / "a.png", png_bytes(pixels))), pixels)
+
+
+def test_png_checksums_hold_and_bytes_do_not_depend_on_threads():
+    pixels = scene(width=900, height=700)
+    data = png_bytes(pixels)
+    Image.open(io.BytesIO(data)).verify()
+    assert np.array_equal(Image.open(io.BytesIO(data)), pixels)
+    assert data == png_bytes(pixels, ThreadMapper(3))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_zlib_inflates_our_deflate_for_any_skew(seed):
+    rng = np.random.default_rng(seed)
+    data = (rng.geometric(rng.uniform(0.01, 0.99), rng.integers(4000, 600_000)) + seed).astype(
+        np.uint8
+    )
+    data[rng.integers(len(data), size=20)] = rng.integers(256, size=20)
+    stream = bytes(deflate_piece(data)) * 2 + FINAL_BLOCK
+    assert zlib.decompress(stream, -15) == data.tobytes() * 2
+
+
+def test_bytes_that_the_sample_never_saw_still_fit():
+    data = np.full(13 * 40_000, 200, np.uint8)
+    data[::13] = np.random.default_rng(0).geometric(0.5, 40_000)
+    assert zlib.decompress(bytes(deflate_piece(data)) + FINAL_BLOCK, -15) == data.tobytes()
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_read_upright(tmp_path, suffix, orientation):
+    exif, path = Image.Exif(), tmp_path / f"a{suffix}"
+    exif[274] = orientation
+    Image.fromarray(scene()).save(path, exif=exif)
+    expected = np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(path.read_bytes()))))
+    assert np.abs(read_image(path) - expected.astype(int)).max() <= 2
+    assert read_header(path).size_wh == expected.shape[1::-1]
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P", "CMYK"])
+@pytest.mark.parametrize("has_extra", [True, False])
+def test_plain_tiff_reads_the_same_with_and_without_the_extra(
+    tmp_path, monkeypatch, mode, has_extra
+):
+    monkeypatch.setattr(reading, "has_tiff_extra", lambda: has_extra)
+    image = Image.fromarray(np.dstack([scene(), scene(1)[..., 0]]))
+    image = image if mode == "RGBA" else image.convert("RGB").convert(mode)
+    image.save(tmp_path / "a.tif", compression="tiff_lzw")
+    expected = image.convert("RGB") if mode in ("P", "CMYK") else image
+    assert np.array_equal(read_image(tmp_path / "a.tif"), expected)
+
+
+def test_bands_stored_plane_by_plane_come_last(tmp_path):
+    bands = np.random.default_rng(0).integers(0, 4096, (5, 20, 30), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", bands, planarconfig="separate", photometric="minisblack")
+    assert np.array_equal(read_image(tmp_path / "a.tif"), bands.transpose(1, 2, 0))
+
+
+def test_a_tiff_of_several_pages_is_not_cut_down_to_its_first(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((5, 20, 30), np.uint8))
+    with pytest.raises(robit.DataError, match="5 pages"):
+        read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".tif", ".webp"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.9])
+def test_a_truncated_image_is_an_error_and_prints_nothing(tmp_path, capfd, suffix, kept):
+    data = put(tmp_path / f"a{suffix}", scene()).read_bytes()
+    with pytest.raises(robit.DataError, match=f"a{suffix}: "):
+        read_image(put(tmp_path / f"a{suffix}", data[: int(kept * len(data))]))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_jpeg_with_a_hole_is_an_error_and_one_with_padding_is_not(tmp_path):
+    data = cv2.imencode(".jpg", scene())[1].tobytes()
+    with pytest.raises(robit.DataError, match="damaged"):
+        read_image(put(tmp_path / "a.jpg", data[: len(data) // 2] + data[-2:]))
+    padded = put(tmp_path / "b.jpg", data[:-2] + bytes(40) + data[-2:] + b"trailer")
+    assert np.array_equal(read_image(padded), read_image(put(tmp_path / "c.jpg", data)))
+
+
+def test_a_header_past_the_limits_is_refused_before_decoding(tmp_path):
+    data = bytearray(png_bytes(scene()))
+    data[16:24] = struct.pack(">II", 100_000, 100_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(robit.DataError, match="100,000 x 100,000 pixels"):
+        read_image(put(tmp_path / "a.png", bytes(data)))

@@ -1,0 +1,102 @@
+import hashlib
+import json
+
+import pytest
+
+import robit
+from tests.support import (
+    MANIFEST,
+    make_dota,
+    manifest_lines,
+    put,
+    read_with_opencv,
+    robit_command,
+    scene,
+)
+
+COPY = "train/images/P0001-aug1.png"
+
+
+@pytest.fixture
+def out(tmp_path):
+    robit.augment_dataset(make_dota(tmp_path / "in"), tmp_path / "out", rate=2)
+    return tmp_path / "out"
+
+
+def problems(out, *source):
+    return [str(problem) for problem in robit.verify_output(out, *source).problems]
+
+
+def forge(out, path, content, **changes):
+    """Change a file and its digest together, as a faulty writer would have."""
+    data, lines = put(out / path, content).read_bytes(), manifest_lines(out)
+    for line in lines:
+        if line.get("path") == path:
+            line.update(changes, size=len(data), sha256=hashlib.sha256(data).hexdigest())
+    put(out / MANIFEST, "".join(f"{json.dumps(line)}\n" for line in lines))
+
+
+def test_a_sound_job_passes(out):
+    verdict = json.loads(robit_command("verify", "--json", out).stdout)
+    assert verdict == {"ok": True, "files": 14, "source_checked": True, "problems": [], "notes": []}
+
+
+def test_the_manifest_alone_tells_how_to_rebuild_a_copy(out):
+    (line,) = [line for line in manifest_lines(out) if line.get("path") == COPY]
+    source = read_with_opencv(out.with_name("in") / line["source"])
+    rebuilt = source.copy()
+    for x, y, w, h, mask in sorted(line["edits"][0]["mask"], key=lambda row: -row[2] * row[3]):
+        rebuilt[y : y + h, x : x + w] = source[y : y + h, x : x + w] & mask
+    assert (rebuilt == read_with_opencv(out / COPY)).all()
+
+
+def test_missing_changed_and_stray_files_are_named(out):
+    (out / COPY).unlink()
+    put(out / "val/labelTxt/P0003.txt", "")
+    put(out / "val/images/P0003-aug1.png", scene())
+    assert problems(out) == [
+        f"{COPY}: missing",
+        "val/images/P0003-aug1.png: not in the manifest",
+        "val/labelTxt/P0003.txt: differs from the manifest",
+    ]
+    robit_command("verify", out, status=1)
+
+
+def test_a_pixel_outside_the_stated_regions_is_found(out):
+    pixels = read_with_opencv(out / COPY).copy()
+    pixels[0, 0] ^= 1
+    forge(out, COPY, pixels)
+    assert problems(out) == [f"{COPY}: is not its source with just the stated edits"]
+
+
+def test_a_mask_that_clears_a_high_plane_is_found(out):
+    forge(out, COPY, scene(1) & 0x7F, edits=[{"mask": [[0, 0, 128, 96, 0x7F]]}])
+    assert "does not keep 7 planes" in problems(out)[0]
+
+
+def test_labels_that_were_not_kept_are_found(out):
+    forge(out, "train/labelTxt/P0001-aug1.txt", "")
+    assert problems(out) == [f"{COPY}: its labels are not its source's"]
+
+
+def test_a_copy_of_a_validation_scene_is_found(out):
+    put(out.with_name("in") / "ImageSets/val.txt", "P0001")
+    assert problems(out)[0] == f"{COPY}: a copy of a val image, which should have none"
+
+
+def test_a_manifest_that_lost_records_is_found(out):
+    put(out / MANIFEST, "".join((out / MANIFEST).read_text().splitlines(keepends=True)[:-1]))
+    assert problems(out) == [f"{MANIFEST}: it holds 3 records, and should hold 4"]
+
+
+def test_without_the_source_only_digests_are_checked(out):
+    moved = out.with_name("in").rename(out.with_name("moved"))
+    assert "only digests were checked" in robit_command("verify", out).stderr
+    assert robit.verify_output(out, moved).source_checked
+    put(moved / "train/images/P0002.png", scene(50))
+    assert "changed since the job ran" in problems(out, moved)[0]
+
+
+def test_a_later_format_version_is_not_guessed_at(out):
+    put(out / MANIFEST, (out / MANIFEST).read_text().replace('"version":1', '"version":2'))
+    assert "upgrade robit" in problems(out)[0]

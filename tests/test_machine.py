@@ -1,0 +1,42 @@
+import threading
+import time
+
+import pytest
+
+from robit import machine
+from robit.machine import Machine, on_threads
+from tests.support import put
+
+
+@pytest.mark.parametrize(("size", "most_at_once"), [(300, 2), (5000, 1)])
+def test_work_is_admitted_by_its_memory(size, most_at_once):
+    gate, inside, counts = Machine(8, memory=1000), [], []
+
+    def work():
+        with gate.admit(size):
+            inside.append(1)
+            time.sleep(0.05)
+            counts.append(len(inside))
+            inside.pop()
+
+    threads = [threading.Thread(target=work) for _ in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (len(counts), max(counts)) == (8, most_at_once)
+
+
+def test_only_a_few_items_are_taken_ahead():
+    items = iter(range(1000))
+    next(on_threads(lambda item, _: item, items, 2))
+    assert next(items) == 8
+
+
+def test_a_containers_limits_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", put(tmp_path / "own", "0::/job/step\n"))
+    put(tmp_path / "job/step/cpu.max", "max 100000")
+    put(tmp_path / "job/cpu.max", "50000 100000")
+    put(tmp_path / "job/memory.max", "12345")
+    assert (machine.usable_cpus(), machine.usable_memory()) == (1, 12345)
