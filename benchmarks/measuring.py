@@ -34,7 +34,7 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def run_process(command: Sequence[object]) -> Cost:
+def run_process(command: Sequence[object], status: int = 0, says: str = "") -> Cost:
     """A whole process, start-up included. Earlier writes are flushed first, so none slows it."""
     os.sync()
     # A child's peak memory starts from its parent's, so a small go-between does the measuring.
@@ -48,7 +48,7 @@ def run_process(command: Sequence[object]) -> Cost:
     )
     words = [sys.executable, "-c", script, *map(str, command)]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode != status or says not in done.stderr:
         raise click.ClickException(f"{' '.join(words[3:])} failed:\n{done.stderr[-2000:]}")
     return Cost(*(round(float(figure), 3) for figure in done.stdout.split()))
 

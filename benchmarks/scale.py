@@ -1,7 +1,11 @@
 """Memory and time on one huge scene, on very many small images, and on a finished job."""
 
 import shutil
+import signal
+import struct
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +50,40 @@ def _augment_twice(source: Path, *options: object) -> dict[str, Any]:
     }
 
 
+def _seconds_to_stop(source: Path, after: float) -> float:
+    out = source.with_name("out")
+    process = subprocess.Popen([*ROBIT, "augment", source, out], stderr=subprocess.DEVNULL)
+    time.sleep(after)
+    started = time.perf_counter()
+    process.send_signal(signal.SIGINT)
+    process.wait()
+    stopped = time.perf_counter()
+    shutil.rmtree(out, ignore_errors=True)
+    return round(stopped - started, 2)
+
+
+def _refusals(work: Path) -> dict[str, float]:
+    """Whole-process seconds to refuse each input past the limits, in 1 GB of address space."""
+    small = cv2.imencode(".bmp", np.zeros((16, 16, 3), np.uint8))[1].tobytes()
+    vast = small[:18] + struct.pack("<ii", 100_000, 100_000) + small[26:]
+    row = _label_rows(np.array([[9, 9]])).encode()
+    cases = {
+        "pixels": (vast, "a.txt", row, len(row)),
+        "label_size": (small, "a.txt", row, 10**9),
+        "xml_depth": (small, "a.xml", b"<HRSC_Image>" * 10**6, 12 * 10**6),
+    }
+    seconds = {}
+    for name, (image, label_name, label, size) in cases.items():
+        source = _new_dataset(work / name)
+        (source / "images" / "a.bmp").write_bytes(image)
+        with (source / "labelTxt" / label_name).open("wb") as file:
+            file.write(label)
+            file.truncate(size)
+        command = ["prlimit", f"--as={10**9}", *ROBIT, "augment", source, work / f"{name}-out"]
+        seconds[name] = run_process(command, status=1, says="limit").seconds
+    return seconds
+
+
 def _huge_scene(data: Path, work: Path, side: int) -> dict[str, Any]:
     rng, blocks, source = np.random.default_rng(0), _blocks(data), _new_dataset(work / "huge")
     count = side // _BLOCK
@@ -63,6 +101,7 @@ def _huge_scene(data: Path, work: Path, side: int) -> dict[str, Any]:
         "allowed_mb": 3 * decoded_mb + 500,
         "whole": _augment_twice(source),
         "tiled": _augment_twice(source, "--tile", 1024),
+        "seconds_to_stop": {after: _seconds_to_stop(source, after) for after in (3, 12, 20)},
     }
 
 
@@ -84,13 +123,15 @@ def _many_images(data: Path, work: Path, most: int) -> dict[str, Any]:
 @data_option
 @click.option("--side", default=20_000, help="Of the huge scene.")
 @click.option("--images", default=100_000, help="How many small images, and a tenth of that.")
-@click.argument("parts", nargs=-1, type=click.Choice(["huge", "many"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["huge", "many", "limits"]))
 def main(data: Path, side: int, images: int, parts: tuple[str, ...]) -> None:
-    for part in parts or ("huge", "many"):
+    for part in parts or ("huge", "many", "limits"):
         with tempfile.TemporaryDirectory() as folder:
             run_process([*ROBIT, "demo", Path(folder) / "demo"])  # compiles the kernels
             if part == "huge":
                 save("scale", part, _huge_scene(data, Path(folder), side))
+            elif part == "limits":
+                save("scale", part, _refusals(Path(folder)))
             else:
                 save("scale", part, _many_images(data, Path(folder), images))
 

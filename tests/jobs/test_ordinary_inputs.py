@@ -87,9 +87,9 @@ def test_a_yolo_image_with_no_label_file_is_a_background_image(source, run):
         ("images/a.b.c.png", "labelTxt-v1.0/labelTxt/a.b.c.txt", "images/a.b.c-aug1.png"),
         ("valid/images/a.png", "valid/labelTxt/a.txt", None),
         (
-            "my dataé/images/港口 1.png",
-            "my dataé/labelTxt/港口 1.txt",
-            "my dataé/images/港口 1-aug1.png",
+            "a é/images/港口 1.png",
+            "a é/labelTxt/港口 1.txt",
+            "a é/images/港口 1-aug1.png",
         ),
     ],
 )

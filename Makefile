@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A pair that is known to work together; timm needs both.
+TORCH := torch==2.14.1 torchvision==0.29.1
+
+.PHONY: demo demo-train test lint
+
+demo: .venv/core
+	$(BIN)/robit demo demo
+
+demo-train: .venv/detector demo
+	$(BIN)/python -m detector.train demo/augmented --out demo/run --minutes 1
+
+test: lint
+	$(BIN)/python -m pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+.venv/detector: .venv/core
+	$(BIN)/pip install --quiet $(TORCH) -e ".[detector]"
+	touch $@
+
+.venv/dev: .venv/detector
+	$(BIN)/pip install --quiet -e ".[tiff,onnx,dask,bench,dev]"
+	$(BIN)/pip install --quiet --no-deps dotadevkit==1.3.0
+	touch $@

@@ -1,0 +1,61 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LEVELS = {"pixels": 1, "geometry": 1, "policies": 2, "datasets": 2, "jobs": 3, "views": 3}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for path in (ROOT / "robit").rglob("*.py"):
+        own = path.relative_to(ROOT).parts[1]
+        for top, inner, *_ in ([*name, ""] for name in imports_of(path)):
+            is_other_layer = (
+                top == "robit" and inner in LEVELS and own not in (inner, "__init__.py")
+            )
+            if top in ("click", "torch", "robit_cli", "detector", "benchmarks") or (
+                is_other_layer and LEVELS[inner] >= LEVELS.get(own, 0)
+            ):
+                wrong.append((path, top, inner))
+    assert wrong == []
+
+
+def test_no_shipped_package_imports_a_peer():
+    paths = [
+        path for name in ("robit", "robit_cli", "detector") for path in (ROOT / name).rglob("*.py")
+    ]
+    imported = {name[0] for path in paths for name in imports_of(path)}
+    assert not imported & {"ultralytics", "albumentations", "dotadevkit", "benchmarks"}
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, robit_cli.main; assert not {'numpy', 'cv2', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_wheel_runs_the_demo_from_another_folder_without_any_extra(tmp_path):
+    project, site = tmp_path / "project", tmp_path / "site"
+    shutil.copytree(
+        ROOT, project, ignore=shutil.ignore_patterns(".*", "__pycache__", "demo", "build")
+    )
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--no-index", "--target", site, project], check=True)
+    for name in ("torch", "tifffile", "imagecodecs", "distributed"):
+        (site / f"{name}.py").write_text("raise ImportError")
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    subprocess.run([site / "bin/robit", "demo"], cwd=tmp_path, env=environment, check=True)
+    assert len(list(tmp_path.glob("robit-demo/augmented/train/images/*-aug*.png"))) == 72
+    assert (tmp_path / "robit-demo/preview.html").exists()
+    assert list(site.rglob("*.nbi")), "the wheel's own kernels did not run"
