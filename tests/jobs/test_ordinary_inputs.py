@@ -108,8 +108,9 @@ def test_spaces_accents_and_chinese_in_class_names(source, run):
 
 def test_clutter_is_neither_read_nor_copied(source, run):
     clean = digests(make_dota(source, {"val": 1}))
-    for name in ("images/.DS_Store", "images/._P0001.png", "images/Thumbs.db", "labelTxt/classes.txt",
-                 "labelTxt/._P0001.txt", "labelTxt.cache", "images/P0001.npy"):  # fmt: skip
+    for name in ("images/.DS_Store", "images/._P0001.png", "images/Thumbs.db",
+                 "labelTxt/classes.txt", "labelTxt/._P0001.txt",
+                 "labelTxt.cache", "images/P0001.npy"):  # fmt: skip
         put(source / "val" / name, b"\0\5\26\7")
     assert digests(run()).keys() == clean.keys() | {MANIFEST}
     assert "Skipped" not in run.said

@@ -1,0 +1,124 @@
+"""The peer: Ultralytics YOLO11n-obb, trained from scratch on tiles cut by its own tiler.
+
+Its published OBB weights were trained on DOTA, the validation scenes here included, so they
+cannot be used.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import matplotlib
+import numpy as np
+import torch
+
+import robit
+from detector.inference import Detections
+from detector.recipes import MIN_SCORE
+from robit.arrays import Image
+
+COST = "cost.json"
+WEIGHTS = "run/weights/last.pt"
+NMS_IOU = 0.3  # As in its own merging of DOTA tiles.
+TILE, TILE_OVERLAP = 320, 64
+BACKGROUND_TILE_PERIOD = 10  # One empty tile in ten is kept, as Ultralytics advises.
+
+
+def load(model: Path | str, work: Path) -> Any:
+    """A YOLO model, with Ultralytics kept offline and its settings kept in `work`."""
+    (work / "settings").mkdir(parents=True, exist_ok=True)
+    os.environ.update(
+        YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(work / "settings")
+    )
+    threads = torch.get_num_threads()
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    from ultralytics import YOLO
+    from ultralytics.utils import USER_CONFIG_DIR, torch_utils
+
+    # Left alone it downloads a font, and gives up one of the cores.
+    font = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
+    shutil.copyfile(font, USER_CONFIG_DIR / "Arial.ttf")
+    torch_utils.NUM_THREADS = threads
+    return YOLO(str(model), task="obb")
+
+
+def write_tiles(data: Path, work: Path) -> Path:
+    """Cut the training split into a YOLO dataset, and return its data.yaml."""
+    from ultralytics.data.split_dota import split_images_and_labels
+
+    samples = [sample for sample in robit.open_dataset(data).samples if sample.split == "train"]
+    labels = [sample.read_annotations() for sample in samples]
+    names = sorted({name for annotations in labels for name in annotations.names})
+    scenes, tiles = work / "scenes", work / "tiles"
+    for folder in ("images", "labels"):
+        (scenes / folder / "train").mkdir(parents=True, exist_ok=True)
+    for sample, annotations in zip(samples, labels, strict=True):
+        shutil.copyfile(sample.image, scenes / "images" / "train" / sample.image.name)
+        rows = (annotations.corners / sample.size()).reshape(-1, 8)
+        (scenes / "labels" / "train" / f"{sample.name}.txt").write_text(
+            "".join(
+                f"{names.index(name)} {' '.join(map(str, row))}\n"
+                for name, row in zip(annotations.names, rows, strict=True)
+            )
+        )
+    split_images_and_labels(str(scenes), str(tiles), "train", (TILE,), (TILE_OVERLAP,))
+
+    labelled = {path.stem for path in (tiles / "labels" / "train").iterdir()}
+    images = sorted((tiles / "images" / "train").iterdir())
+    with_objects = [path for path in images if path.stem in labelled]
+    background = [path for path in images if path.stem not in labelled][::BACKGROUND_TILE_PERIOD]
+    (tiles / "train.txt").write_text("".join(f"{path}\n" for path in with_objects + background))
+    # Ultralytics insists on validating. Its figure is not used, so it gets next to nothing.
+    (tiles / "unused.txt").write_text("".join(f"{path}\n" for path in with_objects[:2]))
+    description = {"train": "train.txt", "val": "unused.txt", "names": names}
+    (tiles / "data.yaml").write_text(json.dumps(description))
+    return tiles / "data.yaml"
+
+
+def train(data: Path, work: Path, minutes: float) -> None:
+    """Train for `minutes`, tiling not counted. A stopped run starts again."""
+    model = load("yolo11n-obb.yaml", work)
+    description = write_tiles(data, work)
+    steps: list[None] = []
+    model.add_callback("on_train_batch_end", lambda _: steps.append(None))
+    started, cpu_started = time.perf_counter(), time.process_time()
+    # The defaults suit hundreds of epochs: three of warm-up, and a step per 64 images.
+    model.train(
+        data=str(description), time=minutes / 60, epochs=4, imgsz=TILE, batch=8, nbs=8,
+        optimizer="AdamW", lr0=0.002, momentum=0.9, warmup_epochs=0.2, warmup_bias_lr=0.0,
+        flipud=0.5, close_mosaic=0, pretrained=False, device="cpu", amp=False, val=False,
+        plots=False, project=str(work), name="run", exist_ok=True,
+    )  # fmt: skip
+    cost = {
+        "steps": len(steps),
+        "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time() - cpu_started,
+    }
+    (work / COST).write_text(json.dumps(cost))
+
+
+def detector(work: Path, onnx: bool = False) -> Callable[[Image], Detections]:
+    """The trained model's `predict`, on a whole scene at the scale that it was trained at."""
+    weights = work / WEIGHTS
+    if onnx:
+        if not weights.with_suffix(".onnx").exists():
+            load(weights, work).export(format="onnx", dynamic=True, simplify=False)
+        weights = weights.with_suffix(".onnx")
+    model = load(weights, work)
+
+    def detect(image: Image) -> Detections:
+        size = [-(-side // 32) * 32 for side in image.shape[:2]]
+        (result,) = model.predict(
+            cv2.cvtColor(image, cv2.COLOR_RGB2BGR), imgsz=size, conf=MIN_SCORE, iou=NMS_IOU,
+            max_det=5000, device="cpu", verbose=False,
+        )  # fmt: skip
+        names = np.array([result.names[label] for label in result.obb.cls.int().tolist()], str)
+        corners, scores = result.obb.xyxyxyxy.double(), result.obb.conf.double()
+        return Detections(corners.numpy(), scores.numpy(), names)
+
+    return detect

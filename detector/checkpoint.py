@@ -1,0 +1,79 @@
+"""Models on disk: safetensors files, described by versioned JSON. Nothing is unpickled."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from detector.model import PPD
+from detector.recipes import Recipe
+from robit import UsageError
+from robit.files import write_atomically
+
+METADATA_KEY = "robit-detector"
+FORMAT_VERSION = 1
+MODEL_NAME = "model.safetensors"
+_OPTIMISER = "optimiser/"
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a file of weights needs beside it, in safetensors and in ONNX."""
+
+    recipe: Recipe
+    classes: tuple[str, ...]
+    progress: dict[str, Any] = field(default_factory=dict)  # Steps and seconds of training.
+
+    def to_json(self) -> str:
+        return json.dumps({"version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def from_metadata(cls, metadata: dict[str, str] | None, path: Path) -> "Description":
+        try:
+            fields = json.loads((metadata or {})[METADATA_KEY])
+            if fields["version"] == FORMAT_VERSION:
+                classes = tuple(map(str, fields["classes"]))
+                return cls(Recipe(**fields["recipe"]), classes, dict(fields["progress"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise UsageError(f"{path}: not a model that detector.train wrote") from error
+        raise UsageError(
+            f"{path}: model format {fields['version']}, but this robit reads {FORMAT_VERSION}"
+        )
+
+
+def save_checkpoint(
+    path: Path, model: PPD, description: Description, optimiser: dict[str, Tensor] | None = None
+) -> None:
+    tensors = dict(model.state_dict())
+    tensors.update({_OPTIMISER + name: value for name, value in (optimiser or {}).items()})
+    packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
+    write_atomically(path, safetensors.torch.save(packed, {METADATA_KEY: description.to_json()}))
+
+
+def load_checkpoint(path: Path) -> tuple[PPD, Description, dict[str, Tensor]]:
+    """The model, its description and any optimiser state, from a file or a finished run."""
+    if path.is_dir():
+        if not (path / MODEL_NAME).exists():
+            raise UsageError(f"{path}: no {MODEL_NAME}; is it a run, and has training finished?")
+        path /= MODEL_NAME
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            description = Description.from_metadata(file.metadata(), path)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (OSError, safetensors.SafetensorError) as error:
+        raise UsageError(f"{path}: not a readable safetensors file ({error})") from error
+    optimiser = {
+        name.removeprefix(_OPTIMISER): tensors.pop(name)
+        for name in list(tensors)
+        if name.startswith(_OPTIMISER)
+    }
+    model = PPD(description.recipe, len(description.classes))
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise UsageError(f"{path}: the weights do not fit the recipe stored with them") from error
+    return model, description, optimiser

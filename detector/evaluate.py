@@ -1,0 +1,107 @@
+"""`python -m detector.evaluate`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+import robit
+from detector import commands
+from detector.commands import format_scores, running, say
+from detector.recipes import SHOWN_SCORE
+from robit.datasets.names import parse_name
+from robit.datasets.splits import TEST, TRAIN, VAL
+
+if TYPE_CHECKING:
+    from robit.datasets.model import Sample
+
+
+@click.command(context_settings=commands.CONTEXT)
+@click.argument("detections", metavar="DIR", type=commands.EXISTING)
+@click.argument("data", type=commands.EXISTING)
+@click.option(
+    "--metric",
+    type=click.Choice(["voc12", "voc07"]),
+    default="voc12",
+    help="Area under the curve, or DOTA's official 11 points.",
+)
+@commands.classes_option
+@click.option(
+    "--split",
+    type=click.Choice([TRAIN, VAL, TEST]),
+    help="[default: val, or everything when DATA has no splits]",
+)
+@click.option(
+    "--threshold",
+    type=commands.SHARE,
+    default=SHOWN_SCORE,
+    help="The score from which precision, recall and F1 count detections.",
+)
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write precision-recall curves to this PNG file.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+def main(
+    detections: Path,
+    data: Path,
+    metric: Literal["voc12", "voc07"],
+    classes: tuple[str, ...],
+    split: str | None,
+    threshold: float,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Score the Task1_<class>.txt files in DIR against the labels of the dataset DATA.
+
+    \b
+    Example:
+      python -m detector.evaluate detections dota --metric voc07 --plot curves.png
+    """
+    with running("detector") as failures:
+        from detector.pictures import plot_precision_recall
+        from detector.scoring import evaluate
+        from detector.task1 import image_ids, read_task1
+
+        if plot and (plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
+            raise robit.UsageError(f"--plot {plot}: give a .png file in a folder that exists")
+        found, samples, truth = read_task1(detections), _scored_samples(data, split), {}
+        for image, sample in zip(image_ids([s.image for s in samples]), samples, strict=True):
+            try:
+                truth[image] = sample.read_annotations()
+            except robit.DataError as error:
+                failures(error)
+        if strangers := found.keys() - truth.keys():
+            message = f"{len(strangers)} of the image ids in {detections}, such as {min(strangers)}"
+            if len(strangers) == len(found):
+                raise robit.UsageError(f"all {message}, name no scored image of {data}")
+            say(f"Left out {message}: they name no scored image.")
+
+        evaluation = evaluate(truth, found, classes)
+        if not evaluation.curves:
+            raise robit.UsageError(f"{data}: no objects of {', '.join(classes) or 'any class'}")
+        if absent := [name for name in classes if name not in evaluation.curves]:
+            say(f"Left out of the mean, having no ground truth: {', '.join(absent)}.")
+        if plot:
+            plot_precision_recall(plot, evaluation, metric)
+        summary = evaluation.summary(metric, threshold)
+        click.echo(json.dumps(summary) if as_json else format_scores(summary))
+
+
+def _scored_samples(data: Path, split: str | None) -> "list[Sample]":
+    dataset = robit.open_dataset(data)
+    split = split or (VAL if dataset.has_splits else None)
+    samples = [s for s in dataset.samples if s.labelled and split in (None, s.split)]
+    if not samples:
+        others = sorted({sample.split for sample in dataset.samples if sample.labelled})
+        hint = f"; --split can be {' or '.join(others)}" if others else ""
+        raise robit.UsageError(f"{data}: no labelled images in {split or 'any split'}{hint}")
+    if any(parse_name(sample.name).tile for sample in samples):
+        say("Scoring tile by tile. For whole-scene AP, predict and score on the untiled dataset.")
+    return samples
+
+
+if __name__ == "__main__":
+    main()

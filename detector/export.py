@@ -1,0 +1,50 @@
+"""`python -m detector.export`"""
+
+from pathlib import Path
+
+import click
+
+import robit
+from detector import commands
+from detector.commands import running, say
+
+
+@click.command(context_settings=commands.CONTEXT)
+@click.argument("run", type=commands.EXISTING)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="[default: model.onnx or model-int8.onnx, beside the model]",
+)
+@click.option(
+    "--int8",
+    "data",
+    metavar="DATA",
+    type=commands.EXISTING,
+    help="Quantise, calibrating on the training images of this dataset.",
+)
+def main(run: Path, out: Path | None, data: Path | None) -> None:
+    """Write the model of RUN as an ONNX file, which detector.predict takes in place of RUN.
+
+    \b
+    Example:
+      python -m detector.export run --int8 dota
+    """
+    with running("detector", "onnx") as failures:
+        from detector.onnx_export import export_onnx
+        from detector.training_data import read_training_set, split_samples
+
+        stem = run / "model" if run.is_dir() else run.with_suffix("")
+        out = out or Path(f"{stem}{'-int8' if data else ''}.onnx")
+        if out.suffix.lower() != ".onnx" or not out.parent.is_dir():
+            raise robit.UsageError(f"--out {out}: give an .onnx file in a folder that exists")
+        calibration = None
+        if data:
+            samples, _ = split_samples(robit.open_dataset(data), val_fraction=0, seed=0)
+            calibration = read_training_set(samples, (), failures)
+        export_onnx(run, out, calibration)
+        say(f"Wrote {out}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""`python -m detector.predict`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from detector import commands
+from detector.commands import running, say
+from detector.recipes import MIN_SCORE, SHOWN_SCORE
+
+
+@click.command(context_settings=commands.CONTEXT)
+@click.argument("run", type=commands.EXISTING)
+@click.argument("images", nargs=-1, required=True, type=commands.EXISTING)
+@click.option("--out", required=True, type=commands.FOLDER, help="For Task1_<class>.txt files.")
+@click.option("--draw", is_flag=True, help="Also write pictures and videos with the boxes drawn.")
+@click.option(
+    "--threshold", type=commands.SHARE, default=SHOWN_SCORE, help="The lowest score to draw."
+)
+@click.option(
+    "--min-score", type=commands.SHARE, default=MIN_SCORE, help="The lowest score to write."
+)
+@click.option(
+    "--window",
+    type=click.IntRange(64),
+    help="Largest side that the network sees at once, after scaling.  [default: 1024]",
+)
+@click.option("--overlap", type=click.IntRange(0), help="Between windows.  [default: 256]")
+@commands.device_option
+@click.option("--overwrite", is_flag=True, help="Replace earlier results in --out.")
+def main(
+    run: Path,
+    images: tuple[Path, ...],
+    out: Path,
+    draw: bool,
+    threshold: float,
+    device: str,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Detect objects in IMAGES: image files, video files, or folders of them.
+
+    RUN is a run's folder, its model.safetensors, or an .onnx file from detector.export.
+
+    \b
+    Example:
+      python -m detector.predict run dota/val/images --out detections --draw
+    """
+    with running("detector", *(["onnx"] if run.suffix.lower() == ".onnx" else [])) as failures:
+        from detector.prediction import predict
+        from detector.runtimes import load_detector
+
+        given = {name: value for name, value in options.items() if value is not None}
+        detector = replace(load_detector(run, device), **given)
+        found = predict(detector, images, out, failures, threshold if draw else None, overwrite)
+        confident = sum(int((each.scores >= threshold).sum()) for each in found.values())
+        say(
+            f"Images or frames: {len(found)}. Objects scoring {threshold:g} or more: {confident}. "
+            f"The results are in {out}."
+        )
+
+
+if __name__ == "__main__":
+    main()

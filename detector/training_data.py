@@ -1,0 +1,118 @@
+"""What to train on and what to score: the split, the labels in memory, and sizes drawn from them."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detector.recipes import Recipe
+from detector.targets import MIN_SIDE
+from robit import DataError, UsageError
+from robit.datasets.model import Dataset, Sample
+from robit.datasets.names import parse_name
+from robit.datasets.splits import TRAIN, VAL, held_out_scenes
+from robit.geometry.boxes import long_side_rectangles
+
+THIN_BREADTH = 6.5  # Working pixels that the thinnest tenth of the objects must keep.
+FITTING_SHARE = 0.9  # Of a crop's side: a longer object is learnt a pyramid level up.
+_FEW_OBJECTS = 30  # A rarer class does not earn a pyramid level, which every image pays for.
+_MIN_SCALE = 0.25
+_MAX_PYRAMID_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """An image's labels and size. Its pixels stay on disk."""
+
+    sample: Sample
+    size_wh: tuple[int, int]
+    boxes: NDArray[np.float64]  # N x 5, length >= breadth
+    labels: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    images: tuple[LabelledImage, ...]
+    classes: tuple[str, ...]
+
+    def digest(self) -> str:
+        """Changes with the images' names and sizes and with any label."""
+        digest = hashlib.sha256(repr(self.classes).encode())
+        for image in self.images:
+            digest.update(repr((image.sample.name, image.size_wh)).encode())
+            digest.update(image.boxes.round(2).tobytes() + image.labels.tobytes())
+        return digest.hexdigest()
+
+    def pixels(self) -> int:
+        return sum(width * height for width, height in (image.size_wh for image in self.images))
+
+
+def split_samples(
+    dataset: Dataset, val_fraction: float, seed: int
+) -> tuple[list[Sample], list[Sample]]:
+    """(training, validation). With no labelled validation split, whole scenes are held out."""
+    labelled = [sample for sample in dataset.samples if sample.labelled]
+    training = [sample for sample in labelled if sample.split == TRAIN]
+    validation = [sample for sample in labelled if sample.split == VAL]
+    if not training:
+        raise UsageError(f"{dataset.root}: no labelled training images")
+    scenes = {sample.scene for sample in training}
+    if not validation and val_fraction > 0:
+        held_out = held_out_scenes(scenes, val_fraction, seed)
+        validation = [sample for sample in training if sample.scene in held_out]
+        training = [sample for sample in training if sample.scene not in held_out]
+    originals = [sample for sample in validation if parse_name(sample.name).copy == 0]
+    return training, originals or validation
+
+
+def read_training_set(
+    samples: Sequence[Sample], classes: Sequence[str], report: Callable[[DataError], None]
+) -> TrainingSet:
+    """Read the labels of `classes`, or of every class. A bad sample is reported and left out."""
+    readable = []
+    for sample in samples:
+        try:
+            readable.append((sample, sample.size(), sample.read_annotations()))
+        except DataError as error:
+            report(error)
+    found = sorted({name for _, _, annotations in readable for name in annotations.names})
+    if missing := [name for name in classes if name not in found]:
+        raise UsageError(f"no training objects of {', '.join(missing)}; found {', '.join(found)}")
+    indices = {name: index for index, name in enumerate(dict.fromkeys(classes or found))}
+
+    images = []
+    for sample, size_wh, annotations in readable:
+        labels = np.array([indices.get(name, -1) for name in annotations.names], np.int64)
+        boxes = long_side_rectangles(annotations.corners)
+        usable = (labels >= 0) & (boxes[:, 3] >= MIN_SIDE / 2)
+        images.append(LabelledImage(sample, size_wh, boxes[usable], labels[usable]))
+    if not any(len(image.labels) for image in images):
+        raise UsageError("the training images hold no objects")
+    return TrainingSet(tuple(images), tuple(indices))
+
+
+def fit_recipe(recipe: Recipe, training: TrainingSet) -> Recipe:
+    """Choose the scale and pyramid that the recipe leaves open.
+
+    Pixels beyond what the thin objects need cost time, and push large objects out of view.
+    """
+    boxes = np.concatenate([image.boxes for image in training.images])
+    labels = np.concatenate([image.labels for image in training.images])
+    scale = recipe.scale
+    if scale is None:
+        wanted = THIN_BREADTH / np.percentile(boxes[:, 3], 10)
+        scale = float(np.clip(np.round(wanted * 8) / 8, _MIN_SCALE, 1))
+    levels = recipe.pyramid_levels
+    if levels is None:
+        counts = np.bincount(labels)
+        learnable = np.flatnonzero(counts >= min(_FEW_OBJECTS, counts.max()))
+        longest = max(np.percentile(boxes[labels == label, 2], 90) for label in learnable)
+        levels = min(pyramid_level(longest * scale, recipe.crop) + 1, _MAX_PYRAMID_LEVELS)
+    return replace(recipe, scale=scale, pyramid_levels=levels)
+
+
+def pyramid_level(length: float, crop: int) -> int:
+    """How many halvings make an object of `length` working pixels fit a crop."""
+    return max(0, int(np.ceil(np.log2(length / (FITTING_SHARE * crop)))))

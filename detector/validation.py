@@ -1,0 +1,60 @@
+"""Scoring a detector on a dataset's samples, and the report that ends a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from detector.commands import Failures
+from detector.inference import Detector
+from detector.pictures import draw_detections, plot_precision_recall, plot_samples
+from detector.recipes import SHOWN_SCORE
+from detector.scoring import Evaluation, evaluate
+from robit import DataError
+from robit.datasets.model import Sample
+
+_SAMPLES_SHOWN = 6
+_SAMPLE_SIDE = 900
+
+
+def score_samples(
+    detector: Detector, samples: Sequence[Sample], failures: Failures, classes: Sequence[str] = ()
+) -> Evaluation:
+    """Detect in each whole image, and score `classes` or all that the detector knows."""
+    truth, found = {}, {}
+    for sample in tqdm(samples, "Scoring", unit="image", leave=False, disable=None):
+        try:
+            truth[str(sample.image)] = sample.read_annotations()
+            found[str(sample.image)] = detector(sample.read_image())
+        except DataError as error:
+            failures(error)
+    return evaluate(truth, found, classes or detector.classes)
+
+
+def write_report(
+    run: Path,
+    detector: Detector,
+    validation: Sequence[Sample],
+    training: Sequence[Sample],
+    failures: Failures,
+) -> dict[str, Any]:
+    """Draw `samples.png` and `precision-recall.png`, and return the validation figures."""
+    samples, pictures = validation or training, {}
+    for sample in samples[:: max(len(samples) // _SAMPLES_SHOWN, 1)][:_SAMPLES_SHOWN]:
+        try:
+            image = sample.read_image()
+        except DataError as error:
+            failures(error)
+            continue
+        title = sample.name if validation else f"{sample.name} (trained on)"
+        pictures[title] = draw_detections(
+            image, detector(image), detector.classes, SHOWN_SCORE, _SAMPLE_SIDE
+        )
+    if pictures:
+        plot_samples(run / "samples.png", pictures, detector.classes)
+
+    evaluation = score_samples(detector, validation, failures)
+    if evaluation.curves:
+        plot_precision_recall(run / "precision-recall.png", evaluation, "voc12")
+    return evaluation.summary("voc12", SHOWN_SCORE)

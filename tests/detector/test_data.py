@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import robit
+from detector.boxes import box_corners
+from detector.crops import CropBatches, object_weights
+from detector.recipes import RECIPES
+from detector.resampling import cut_view
+from detector.training_data import (
+    LabelledImage,
+    TrainingSet,
+    fit_recipe,
+    read_training_set,
+    split_samples,
+)
+
+RECIPE = replace(RECIPES["default"], crop=64, batch=4, scale=1.0, pyramid_levels=1)
+
+
+@pytest.fixture(scope="module")
+def training(scenes):
+    return read_training_set(robit.open_dataset(scenes).samples, (), pytest.fail)
+
+
+def labels_only(*images):
+    """A training set from (count, length, breadth, label) per image."""
+    return TrainingSet(
+        tuple(
+            LabelledImage(None, (99, 99), np.tile([0.0, 0, *sides, 0], (n, 1)), np.full(n, label))
+            for n, *sides, label in images
+        ),
+        ("a", "b"),
+    )
+
+
+def test_no_copy_or_tile_of_a_training_scene_is_scored(write_scenes, tmp_path):
+    endings = "__1__0___0", "__1__80___0", "-aug1__1__0___0", "-aug2__1__80___0"
+    stems = [f"P{scene}{ending}" for scene in range(5) for ending in endings]
+    dataset = robit.open_dataset(write_scenes(tmp_path / "data", stems))
+    for seed in range(5):
+        training, validation = split_samples(dataset, 0.4, seed)
+        assert (len(training), len(validation)) == (3 * 4, 2 * 2)
+        assert not {each.name[:2] for each in training} & {each.name[:2] for each in validation}
+        assert not any("aug" in each.name for each in validation)
+
+
+def test_given_splits_are_kept_and_unlabelled_images_left_out(write_scenes, tmp_path):
+    for split, stems in ("train", "abc"), ("val", "d"), ("test", "e"):
+        write_scenes(tmp_path / split, stems)
+    (tmp_path / "train" / "labelTxt" / "c.txt").unlink()
+    splits = split_samples(robit.open_dataset(tmp_path), 0.5, seed=0)
+    assert [[sample.name for sample in split] for split in splits] == [["a", "b"], ["d"]]
+
+
+@pytest.mark.parametrize(
+    ("objects", "scale", "levels"),
+    [
+        ([(50, 12, 5, 0)], 1, 1),
+        ([(50, 40, 13, 0)], 0.5, 1),
+        ([(500, 12, 5, 0), (40, 600, 90, 1)], 1, 3),
+        ([(500, 12, 5, 0), (3, 600, 90, 1)], 1, 1),
+    ],
+)
+def test_scale_and_pyramid_follow_the_objects(objects, scale, levels):
+    recipe = fit_recipe(RECIPES["default"], labels_only(*objects))
+    assert (recipe.scale, recipe.pyramid_levels) == (scale, levels)
+
+
+def test_classes_share_the_crops_and_crowds_are_discounted():
+    images = labels_only((100, 9, 9, 0), (25, 9, 9, 0), (0, 9, 9, 0), (50, 9, 9, 1))
+    assert [w.sum() for w in object_weights(images)] == pytest.approx([1 / 3, 1 / 6, 0, 1 / 2])
+
+
+@pytest.mark.parametrize("scale", [0.2, 0.4, 0.625, 1, 1.5])
+def test_a_view_puts_pixels_where_it_puts_points(scale):
+    image = np.zeros((300, 400, 3), np.uint8)
+    image[100:130, 200:240] = 255
+    linear = scale * np.array([[0.8, 0.6], [0.6, -0.8]])
+    shift = (50.3, 40.6) - linear @ (220, 115)
+    view = cut_view(image, linear, shift, (110, 90))[..., 0]
+    rows, columns = np.indices(view.shape) + 0.5
+    centre = np.average(columns, weights=view), np.average(rows, weights=view)
+    assert centre == pytest.approx((50.3, 40.6), abs=0.1)
+
+
+@pytest.mark.parametrize("augmentation", ["none", "flips", "paper", "full"])
+def test_boxes_stay_on_their_objects(training, augmentation):
+    batches = CropBatches(training, replace(RECIPE, augmentation=augmentation), 0, 1 << 20)
+    colourful = []
+    for batch in map(batches.__getitem__, range(15)):
+        for view, objects in zip(batch.images.int(), batch.objects, strict=True):
+            points = box_corners(objects.boxes * torch.tensor([1, 1, 0.8, 0.5, 1])).flatten(0, 1)
+            x, y = points[((points > 0) & (points < 64)).all(1)].long().T
+            if not torch.equal(view[..., 0], view[..., 1]):  # Not greyed.
+                colourful += ((view[y, x, 0] - view[y, x, 1]).abs() > 80).tolist()
+    assert len(colourful) > 150
+    assert all(colourful)
+
+
+@pytest.mark.parametrize(("augmentation", "variants"), [("none", 1), ("flips", 4)])
+def test_without_resampling_every_bit_reaches_the_network(training, augmentation, variants):
+    one = replace(training, images=training.images[:1])
+    batches = CropBatches(one, replace(RECIPE, augmentation=augmentation, crop=96), 0, 0)
+    image = one.images[0].sample.read_image()
+    flipped = [image, image[::-1], image[:, ::-1], image[::-1, ::-1]]
+    seen = {view.numpy().tobytes() for step in range(8) for view in batches[step].images}
+    assert seen == {each.tobytes() for each in flipped[:variants]}
+
+
+def test_a_batch_depends_on_seed_and_step_alone(training):
+    warm, cold = CropBatches(training, RECIPE, 0, 1 << 20), CropBatches(training, RECIPE, 0, 0)
+    in_order = [warm[step].images for step in range(4)]
+    assert torch.equal(cold[3].images, in_order[3])
+    assert not torch.equal(in_order[2], in_order[3])
+    assert not torch.equal(CropBatches(training, RECIPE, 1, 0)[3].images, in_order[3])
+
+
+def test_the_online_transform_only_clears_bits_and_draws_afresh(training):
+    one = replace(training, images=training.images[:1])
+    recipe = replace(RECIPE, augmentation="none", crop=96)
+    plain = CropBatches(one, recipe, 0, 0)[0].images
+    online = CropBatches(one, recipe, 0, 1 << 20, robit.RobitTransform())
+    first, second = online[0].images, online[1].images
+    assert torch.equal(first & plain, first)
+    assert not torch.equal(first, second)
+    assert torch.equal(first, online[0].images)

@@ -1,0 +1,115 @@
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from detector import evaluate, export, predict
+from detector.coding import Grid, Outputs
+from detector.inference import Detector
+from detector.recipes import RECIPES
+from detector.runtimes import load_detector
+from detector.task1 import read_task1
+from detector.video import Video, write_video
+from robit.datasets.images import read_image
+
+CPU = torch.device("cpu")
+
+
+def blob_detector(scale, levels=1, **options):
+    """A detector whose network reports each white blob in its window, cut or whole."""
+    recipe = replace(RECIPES["default"], scale=scale, pyramid_levels=levels)
+
+    def network(images):
+        grid = Grid.of(*images.shape[1:3], recipe.cell_strides(), CPU)
+        confidence, codes = (
+            torch.full((len(grid.strides), 1), -20.0),
+            torch.zeros(len(grid.strides), 6),
+        )
+        blobs = cv2.connectedComponentsWithStats(np.uint8(images[0, ..., 0].numpy() > 127))[2]
+        for left, top, width, height, _ in blobs[1:].tolist():
+            box = torch.tensor([[left + width / 2, top + height / 2, width, height, 0]])
+            cell = (grid.centres - box[:, :2]).norm(dim=1).argmin()[None]
+            confidence[cell], codes[cell] = 5, grid.encode(box, cell)
+        return Outputs(confidence[None], confidence[None], codes[None])
+
+    return Detector(network, recipe, ("blob",), CPU, **options)
+
+
+@pytest.mark.parametrize(("scale", "levels"), [(1, 1), (0.625, 2)])
+@pytest.mark.parametrize(("height", "width"), [(1013, 777), (30, 1500)])
+def test_each_object_is_found_once_wherever_the_seams_fall(scale, levels, height, width):
+    image = np.zeros((height, width), np.uint8)
+    places = [(x, y) for y in range(3, height - 16, 37) for x in range(1, width - 24, 41)]
+    for x, y in places:
+        image[y : y + 16, x : x + 24] = 255
+    corners = blob_detector(scale, levels, window=256, overlap=64)(image).corners
+    gaps = np.abs(corners[:, None, 0] - places).max(2)
+    assert len(corners) == len(places)
+    assert gaps.min(0).max() < 1 / scale
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (40, 50, 4), (40, 50, 7)])
+def test_odd_images_give_no_objects_and_no_error(shape):
+    assert blob_detector(0.5, levels=3)(np.zeros(shape, np.uint16)).corners.shape == (0, 4, 2)
+
+
+def test_folders_pictures_and_bad_files(overfitted, scenes, command, tmp_path):
+    shutil.copytree(scenes / "images", tmp_path / "deep" / "er")
+    (tmp_path / "._a.png").write_bytes(b"resource fork")
+    (tmp_path / "broken.jpg").write_bytes(b"")
+    (tmp_path / "broken-too.mp4").write_bytes(b"no video")
+    out = tmp_path / "out"
+    arguments = overfitted, tmp_path, "--out", out, "--draw"
+    result = command(predict.main, *arguments, status=1)
+    assert [result.stderr.count(name) for name in ("broken.jpg", "broken-too", "._a")] == [1, 1, 0]
+    assert sorted(read_task1(out)) == list("abcd")
+    assert sorted(path.stem for path in (out / "drawn").iterdir()) == list("abcd")
+
+    assert "--overwrite" in command(predict.main, *arguments, status=2).stderr
+    (out / "Task1_from-another-model.txt").touch()
+    command(predict.main, *arguments, "--overwrite", status=1)
+    assert sorted(read_task1(out)) == list("abcd")  # Its own pictures are not taken for input.
+    assert len(list(out.glob("Task1_*"))) == 2
+
+
+def test_video_in_and_out(overfitted, scenes, command, tmp_path):
+    write_video(tmp_path / "clip.mp4", [read_image(scenes / "images" / "a.png")] * 3, 12)
+    command(predict.main, overfitted, tmp_path / "clip.mp4", "--out", tmp_path / "out", "--draw")
+    assert sorted(read_task1(tmp_path / "out")) == ["clip_000001", "clip_000002", "clip_000003"]
+    drawn = Video(tmp_path / "out" / "drawn" / "clip.mp4")
+    assert (drawn.frame_rate, [frame.shape for frame in drawn]) == (12, [(96, 96, 3)] * 3)
+
+
+def test_onnx_gives_what_pytorch_gives_at_any_size(overfitted, command, tmp_path):
+    pytest.importorskip("onnxruntime")
+    command(export.main, overfitted, "--out", tmp_path / "model.onnx")
+    exported, original = load_detector(tmp_path / "model.onnx"), load_detector(overfitted, "cpu")
+    assert (exported.recipe, exported.classes) == (original.recipe, original.classes)
+    for shape in (1, 32, 32, 3), (3, 96, 224, 3):
+        images = torch.randint(256, shape, dtype=torch.uint8, generator=torch.manual_seed(0))
+        expected = original.network(images)
+        torch.testing.assert_close(exported.network(images), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_int8_is_smaller_and_still_finds_the_objects(overfitted, scenes, command, tmp_path):
+    pytest.importorskip("onnxruntime")
+    model = tmp_path / "small.onnx"
+    command(export.main, overfitted, "--int8", scenes, "--out", model)
+    command(predict.main, model, scenes, "--out", tmp_path)
+    assert json.loads(command(evaluate.main, tmp_path, scenes, "--json").stdout)["map"] > 0.8
+    assert model.stat().st_size < (overfitted / "model.safetensors").stat().st_size / 2
+
+
+def test_wrong_usage(overfitted, scenes, command, tmp_path):
+    (tmp_path / "bad.onnx").write_bytes(b"nothing")
+    for arguments, message in [
+        ([scenes, scenes], "no model.safetensors"),
+        ([tmp_path / "bad.onnx", scenes], "not a readable ONNX model"),
+        ([overfitted, scenes / "labelTxt"], "no images or videos"),
+        ([overfitted, scenes, "--window", 256, "--overlap", 256], "from 0 to 128"),
+    ]:
+        assert message in command(predict.main, *arguments, "--out", tmp_path, status=2).stderr
