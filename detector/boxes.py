@@ -52,12 +52,13 @@ def intersection_area(first: Tensor, second: Tensor) -> Tensor:
     span = gap_left.abs() + gap_right.abs()
     height = span + 2 * (gap_left * gap_right).clamp(max=0) / span.clamp(min=_TINY)
     signed_width = (right - left).clamp(min=0) * run1.sign() * run2.sign()
-    return (signed_width * height).sum((0, 1)).abs() / 4
+    area: Tensor = (signed_width * height).sum((0, 1)).abs() / 4
+    return area
 
 
 def skew_iou(first: Tensor, second: Tensor) -> Tensor:
     """IoU of each pair of `N x 4 x 2` quadrilaterals. A shape without area overlaps nothing."""
-    chunks = zip(first.split(_PAIR_CHUNK), second.split(_PAIR_CHUNK), strict=True)
+    chunks = zip(torch.split(first, _PAIR_CHUNK), torch.split(second, _PAIR_CHUNK), strict=True)
     shared = torch.cat([intersection_area(*chunk) for chunk in chunks])
     first_area, second_area = polygon_area(first), polygon_area(second)
     shared = torch.minimum(shared, torch.minimum(first_area, second_area))
@@ -92,7 +93,7 @@ def rotated_nms(corners: Tensor, scores: Tensor, labels: Tensor, threshold: floa
     """Indices that greedy suppression keeps within each class, by falling score."""
     order = scores.argsort(descending=True, stable=True)
     keep = torch.zeros_like(scores, dtype=torch.bool)
-    for label in labels.unique():
+    for label in torch.unique(labels):
         waiting = order[labels[order] == label]
         # Block by block: a heap of boxes on one object is gone after its best member is met.
         while len(waiting):

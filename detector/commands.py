@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from robit import RobitError, UsageError
+from robit.machine import reuse_freed_memory
 
 
 class Between(click.FloatRange):
@@ -71,6 +72,7 @@ def running(*extras: str) -> Iterator[Failures]:
                 f"this command needs {', '.join(missing)}. In robit's source folder, run: "
                 f'pip install ".[{",".join(extras)}]"'
             )
+        reuse_freed_memory()
         yield failures
     except (RobitError, OSError) as error:
         say(f"Error: {error}")

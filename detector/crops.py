@@ -117,7 +117,7 @@ class CropBatches(torch.utils.data.Dataset[Batch]):
             level = min(pyramid_level(length * scale, recipe.crop), levels - 1)
         else:
             (x, y), length = rng.random(2) * image.size_wh, 0
-            level = rng.integers(levels) if rng.random() < 0.5 else 0
+            level = int(rng.integers(levels)) if rng.random() < 0.5 else 0
         scale /= 2**level
 
         linear = np.eye(2)

@@ -71,14 +71,15 @@ def paper_loss(
     codes = outputs.codes[targets.images, targets.cells]
     wanted = grid.encode(targets.boxes, targets.cells)
     # Each level takes the mean over its own positives.
-    _, level, positives = grid.strides[targets.cells].unique(
-        return_inverse=True, return_counts=True
+    _, level, positives = torch.unique(
+        grid.strides[targets.cells], return_inverse=True, return_counts=True
     )
     share = 1 / positives[level]
 
     def over_levels(logits: Tensor, positive: Tensor, counted: Tensor, lambda_: float) -> Tensor:
-        maps = (part.split(grid.level_sizes, 1) for part in (logits, positive, ~positive & counted))
-        return torch.stack([confidence_loss(*parts, lambda_) for parts in zip(*maps)]).sum()  # noqa: B905
+        maps = (logits, positive, ~positive & counted)
+        levels = zip(*(torch.split(part, list(grid.level_sizes), 1) for part in maps), strict=True)
+        return torch.stack([confidence_loss(a, b, c, lambda_) for a, b, c in levels]).sum()
 
     everywhere = torch.ones_like(targets.counted)
     return {

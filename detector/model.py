@@ -1,9 +1,11 @@
 """The network: a timm backbone, the concatenating FPN, and contour and rectangle heads."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Any, Self
 
+import safetensors.torch
 import timm
 import torch
 from torch import Tensor, nn
@@ -39,7 +41,7 @@ class Heads(nn.Module):
 
     def _as_cells(self, maps: Tensor) -> Tensor:
         """`B x (split² C) x H x W` to `B x cells x C`, in float32 even under mixed precision."""
-        maps = maps.permute(0, 2, 3, 1).unflatten(3, (self.split, self.split, -1))
+        maps = torch.unflatten(maps.permute(0, 2, 3, 1), 3, (self.split, self.split, -1))
         return maps.transpose(2, 3).flatten(1, 4).float()
 
 
@@ -118,16 +120,28 @@ def _create_backbone(name: str, weights: str) -> Any:
         if Path(weights).suffix != ".safetensors" or not Path(weights).is_file():
             raise UsageError(f"{weights}: backbone weights must be an existing .safetensors file")
         options = {**options, "pretrained_cfg_overlay": {"file": weights}}
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the unused classifier.
     try:
-        return timm.create_model(
+        backbone = timm.create_model(
             timm_name, pretrained=weights != "none", features_only=True, **options
         )
+        if weights not in ("hub", "none"):
+            _require_loaded(backbone, weights)
+        return backbone
     except Exception as error:  # The hub client, safetensors and torch share no base class.
         raise UsageError(
             f"cannot load the weights of timm/{timm_name} from {weights} "
             f"({str(error).strip().partition(chr(10))[0]}). Give --weights FILE.safetensors, "
             "or --weights none to train from scratch."
         ) from error
+
+
+def _require_loaded(backbone: nn.Module, file: str) -> None:
+    """timm leaves a layer random if the file lacks it. It renames layers, so compare values."""
+    stored = safetensors.torch.load_file(file).values()
+    for name, weight in backbone.named_parameters():
+        if weight.ndim > 1 and not any(torch.equal(weight, each.float()) for each in stored):
+            raise ValueError(f"it has no {name}")
 
 
 def _modules_through(backbone: nn.Module, last: str) -> list[nn.Module]:

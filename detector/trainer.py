@@ -207,7 +207,8 @@ class _Training:
         self, name: str, progress: dict[str, Any], moments: dict[str, torch.Tensor] | None
     ) -> None:
         history, table = self.progress.history, io.StringIO()
-        writer = csv.DictWriter(table, list(max(history, key=len)), lineterminator="\n")
+        columns = dict.fromkeys(name for row in history for name in row)
+        writer = csv.DictWriter(table, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history)
         write_atomically(self.run / "history.csv", table.getvalue().encode())

@@ -1,4 +1,4 @@
-"""What to train on and what to score: the split, the labels in memory, and sizes drawn from them."""
+"""What to train on and what to score: the split, the labels, and sizes drawn from them."""
 
 import hashlib
 from collections.abc import Callable, Sequence

@@ -12,12 +12,13 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_BIT, _BYTE, _INT32, _WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+WORDS_PER_ADD = 8
+_BYTE, _INT32, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -66,6 +67,7 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
             1: lambda typing, a: (result(a), generate),
             3: lambda typing, a, b, c: (result(a, b, c), generate),
             4: lambda typing, a, b, c, d: (result(a, b, c, d), generate),
+            6: lambda typing, a, b, c, d, e, f: (result(a, b, c, d, e, f), generate),
         }
         typer = by_argument_count[emit.__code__.co_argcount - 1]
         return cast(Callable[..., Any], intrinsic(typer))
@@ -73,9 +75,9 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
     return wrap
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    lanes = builder.insert_element(ir.VectorType(value.type, 64)(None), value, _INT32(0))
-    return builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, 64)(None))
+def _splat(builder: Any, value: Any, count: int = 64) -> Any:
+    lanes = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INT32(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, count)(None))
 
 
 def _pointer(builder: Any, array: Any, index: Any, kind: Any) -> Any:
@@ -102,13 +104,31 @@ def bytes_within(builder: Any, pixels: Any, start: Any, low: Any, high: Any) -> 
 
 
 @_operation(types.void)
-def add_where_set(builder: Any, sums: Any, start: Any, word: Any, weight: Any) -> None:
-    """Add `weight` to sums[start + i], of 64 float32 values, where bit i is set."""
-    pointer = _pointer(builder, sums, start, ir.VectorType(ir.FloatType(), 64))
-    before = builder.load(pointer, align=4)
-    chosen = builder.bitcast(word, ir.VectorType(_BIT, 64))
-    after = builder.select(chosen, builder.fadd(before, _splat(builder, weight)), before)
-    builder.store(after, pointer, align=4)
+def add_where_set(
+    builder: Any, sums: Any, start: Any, words: Any, first: Any, spacing: Any, weights: Any
+) -> None:
+    """For each of `WORDS_PER_ADD` words, `spacing` apart from words[first]: add its weight to
+    sums[start + i], of 64 float32 values, where its bit i is set.
+
+    The sums stay in registers meanwhile. A table spreads a byte's bits, which AVX2 is slow at.
+    """
+    lanes = ir.VectorType(ir.FloatType(), 8)
+    rows = [[float(byte >> bit & 1) for bit in range(8)] for byte in range(256)]
+    table = cgutils.global_constant(builder, "spread_bits", ir.ArrayType(lanes, 256)(rows))
+    places = [_pointer(builder, sums, builder.add(start, _WORD(8 * n)), lanes) for n in range(8)]
+    totals = [builder.load(place, align=4) for place in places]
+    for index in range(WORDS_PER_ADD):
+        word = builder.add(first, builder.mul(spacing, _WORD(index)))
+        octets = _pointer(builder, words, word, _BYTE)
+        weight = _splat(builder, builder.load(builder.gep(weights, [_WORD(index)])), 8)
+        for n in range(8):
+            byte = builder.zext(builder.load(builder.gep(octets, [_WORD(n)])), _WORD)
+            ones = builder.load(builder.gep(table, [_WORD(0), byte]))
+            # The product is exact, so processors that fuse it with the sum get the same result.
+            product = builder.fmul(ones, weight, flags=["contract"])
+            totals[n] = builder.fadd(totals[n], product, flags=["contract"])
+    for place, total in zip(places, totals, strict=True):
+        builder.store(total, place, align=4)
 
 
 @_operation(types.void)

@@ -1,7 +1,9 @@
 """What this process may use of its machine, and sharing that between tasks."""
 
+import ctypes
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -18,6 +20,7 @@ Outcome = TypeVar("Outcome")
 
 _MEMORY_SHARE = 0.7
 _PIXELS_WORTH_SPLITTING = 2**22
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -48,6 +51,16 @@ def usable_memory() -> int:
 
     limits = [*_cgroup_settings("memory.max"), *_cgroup_settings("memory.limit_in_bytes")]
     return min([int(psutil.virtual_memory().available), *(limit for (limit,) in limits)])
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc handing image-sized buffers back to the system, only to fault them in again.
+
+    It changes the whole process, so commands call it and the library does not.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 class Machine:

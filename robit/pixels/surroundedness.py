@@ -11,10 +11,18 @@ import numpy as np
 from numpy import uint8, uint64
 
 from robit.arrays import Bytes, Integers, Singles, Words
-from robit.kernels import add_where_set, bytes_within, count_ones, inlined, kernel, reverse_bits
+from robit.kernels import (
+    WORDS_PER_ADD,
+    add_where_set,
+    bytes_within,
+    count_ones,
+    inlined,
+    kernel,
+    reverse_bits,
+)
 
 MAX_DILATION = 63  # the empty word between rows absorbs the spill from both sides
-_MAPS_PER_SUM = 8  # dilated maps held at once, so that the sums are visited less often
+_MAPS_PER_SUM = WORDS_PER_ADD  # dilated maps held at once, so that the sums are visited less often
 _ZERO, _ONE, _TOP = uint64(0), uint64(1), uint64(63)
 
 
@@ -69,17 +77,15 @@ def _add_maps(
     """`active` pixels have no path to the border yet; `touched` ones lie on or beside one."""
     stride = uint64(pixels.shape[1] // 64 + 1)
     first = uint64(margin) * stride
-    weights = np.empty(len(levels), np.float32)
-    held = 0
+    weights = np.zeros(_MAPS_PER_SUM, np.float32)
     for level in range(len(levels)):
         low, high = levels[level, 0], levels[level, 1]
         queued = _admit(pixels, low, high, inside, active, touched, queue, first, stride)
         _flood(active, touched, queue, queued, stride)
-        area = _dilate(active, maps[held], scratch, inside, radius, first, stride)
+        area = _dilate(active, maps[level], scratch, inside, radius, first, stride)
         if area:
-            weights[held] = 1 / math.sqrt(area)
-            held += 1
-    _accumulate(sums, maps, weights, held, first, stride)
+            weights[level] = 1 / math.sqrt(area)
+    _accumulate(sums, maps, weights, first, stride)
 
 
 @kernel
@@ -178,13 +184,15 @@ def _spread_sideways(
 
 @kernel
 def _accumulate(
-    sums: Singles, maps: Words, weights: Singles, count: int, first: uint64, stride: uint64
+    sums: Singles, maps: Words, weights: Singles, first: uint64, stride: uint64
 ) -> None:
-    """One row of sums stays in the processor's nearest cache while every map is added to it."""
+    start = _ZERO
     for row in range(uint64(len(sums))):
-        row_start = first + row * stride + _ONE
-        for index in range(uint64(count)):
-            weight, start = weights[index], row * uint64(sums.shape[1])
-            for at in range(row_start, row_start + stride - _ONE):
-                add_where_set(sums, start, maps[index, at], weight)
-                start += uint64(64)
+        row_start = first + row * stride
+        for at in range(row_start + _ONE, row_start + stride):
+            anywhere = _ZERO
+            for index in range(_MAPS_PER_SUM):
+                anywhere |= maps[index, at]
+            if anywhere:
+                add_where_set(sums, start, maps, at, uint64(maps.shape[1]), weights)
+            start += uint64(64)
