@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -12,9 +12,10 @@ from detector.commands import format_scores, running, say
 from detector.recipes import SHOWN_SCORE
 from robit.datasets.names import parse_name
 from robit.datasets.splits import TEST, TRAIN, VAL
+from robit_cli.options import reading_options
 
 if TYPE_CHECKING:
-    from robit.datasets.model import Sample
+    from robit.datasets.model import Dataset, Sample
 
 
 @click.command(context_settings=commands.CONTEXT)
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write precision-recall curves to this PNG file.",
 )
+@reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def main(
     detections: Path,
@@ -53,6 +55,7 @@ def main(
     threshold: float,
     plot: Path | None,
     as_json: bool,
+    **reading: Any,
 ) -> None:
     """Score the Task1_<class>.txt files in DIR against the labels of the dataset DATA.
 
@@ -63,12 +66,15 @@ def main(
     with running("detector") as failures:
         from detector.pictures import plot_precision_recall
         from detector.scoring import evaluate
-        from detector.task1 import image_ids, read_task1
+        from detector.task1 import ids_among, read_task1
 
         if plot and (plot.suffix.lower() != ".png" or not plot.parent.is_dir()):
             raise robit.UsageError(f"--plot {plot}: give a .png file in a folder that exists")
-        found, samples, truth = read_task1(detections), _scored_samples(data, split), {}
-        for image, sample in zip(image_ids([s.image for s in samples]), samples, strict=True):
+        found, truth = read_task1(detections), {}
+        samples = _scored_samples(robit.open_dataset(data, **reading), split)
+        for image, sample in zip(
+            ids_among([s.image for s in samples], found), samples, strict=True
+        ):
             try:
                 truth[image] = sample.read_annotations()
             except robit.DataError as error:
@@ -90,8 +96,8 @@ def main(
         click.echo(json.dumps(summary) if as_json else format_scores(summary))
 
 
-def _scored_samples(data: Path, split: str | None) -> "list[Sample]":
-    dataset = robit.open_dataset(data)
+def _scored_samples(dataset: "Dataset", split: str | None) -> "list[Sample]":
+    data = dataset.root
     split = split or (VAL if dataset.has_splits else None)
     samples = [s for s in dataset.samples if s.labelled and split in (None, s.split)]
     if not samples:

@@ -1,12 +1,14 @@
 """`python -m detector.export`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 import robit
 from detector import commands
 from detector.commands import running, say
+from robit_cli.options import reading_options
 
 
 @click.command(context_settings=commands.CONTEXT)
@@ -23,7 +25,8 @@ from detector.commands import running, say
     type=commands.EXISTING,
     help="Quantise, calibrating on the training images of this dataset.",
 )
-def main(run: Path, out: Path | None, data: Path | None) -> None:
+@reading_options
+def main(run: Path, out: Path | None, data: Path | None, **reading: Any) -> None:
     """Write the model of RUN as an ONNX file, which detector.predict takes in place of RUN.
 
     \b
@@ -40,7 +43,7 @@ def main(run: Path, out: Path | None, data: Path | None) -> None:
             raise robit.UsageError(f"--out {out}: give an .onnx file in a folder that exists")
         calibration = None
         if data:
-            samples, _ = split_samples(robit.open_dataset(data), val_fraction=0, seed=0)
+            samples, _ = split_samples(robit.open_dataset(data, **reading), val_fraction=0, seed=0)
             calibration = read_training_set(samples, (), failures)
         export_onnx(run, out, calibration)
         say(f"Wrote {out}.")

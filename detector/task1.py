@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -36,6 +36,21 @@ def image_ids(paths: Sequence[Path]) -> list[str]:
         twin = next(each for each in ids if ids.count(each) > 1)
         raise UsageError(f"two files in one folder are called {twin}; rename one")
     return ids
+
+
+def ids_among(paths: Sequence[Path], ids: Container[str]) -> list[str]:
+    """Each image's id in detections that may have been made for more images, or for fewer."""
+    owners: dict[str, Path] = {}
+    for path in paths:
+        parts = Path(os.path.abspath(path)).with_suffix("").parts
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        image = next((ending for ending in endings if ending in ids), endings[0])
+        if owners.setdefault(image, path) != path:
+            raise UsageError(
+                f"the image id {image} fits both {owners[image]} and {path}; "
+                "predict on them in one command"
+            )
+    return list(owners)
 
 
 def write_task1(

@@ -11,6 +11,7 @@ from detector.commands import POSITIVE, SHARE, Between, format_scores, running, 
 from detector.recipes import BACKBONES, RECIPES, Augmentation
 from detector.runs import Resources, Settings
 from robit import UsageError
+from robit_cli.options import reading_options
 
 DEFAULT_EPOCHS = 12
 _COUNT = click.IntRange(1)
@@ -51,6 +52,11 @@ _COUNT = click.IntRange(1)
     type=Between(0.05, 4),
     help="Resize images by this. By default it is chosen from the objects' sizes.",
 )
+@click.option(
+    "--pyramid-levels",
+    type=click.IntRange(1, 4),
+    help="Passes at that scale, half of it and so on, for long objects. Chosen likewise.",
+)
 @click.option("--crop", type=click.IntRange(64, 4096), help="Side of a crop; a multiple of 32.")
 @click.option("--batch", type=_COUNT, help="Crops per step.")
 @click.option("--learning-rate", type=POSITIVE, help="At its peak.")
@@ -63,6 +69,7 @@ _COUNT = click.IntRange(1)
 @click.option("--policy", help="For --online.  [default: omega4]")
 @click.option("--planes", type=int, help="For --online.  [default: 7]")
 @click.option("--probability", type=SHARE, help="For --online.  [default: 0.5]")
+@reading_options
 @commands.device_option
 @click.option("--workers", type=click.IntRange(0), help="Loader processes.  [default: automatic]")
 @click.option(
@@ -86,9 +93,10 @@ def main(data: Path, out: Path, recipe: str, online: bool, **options: Any) -> No
 
     with running("detector") as failures:
         from detector.trainer import train
+        from robit import open_dataset
 
         changes = take("backbone", "augmentation", "gamma", "scale", "crop", "batch")
-        changes |= take("learning_rate")
+        changes |= take("pyramid_levels", "learning_rate")
         if options["weights"] == "none":
             changes |= {"freeze_stem": False, "backbone_rate_share": 1.0}
         transform = take("policy", "planes", "probability")
@@ -100,7 +108,8 @@ def main(data: Path, out: Path, recipe: str, online: bool, **options: Any) -> No
             **(take("epochs", "steps", "minutes") or {"epochs": DEFAULT_EPOCHS}),
             **take("classes", "seed", "weights", "val_fraction"),
         )
-        metrics = train(data, out, settings, Resources(**options), failures)
+        dataset = open_dataset(data, **take("format", "labels"))
+        metrics = train(dataset, out, settings, Resources(**options), failures)
         say("No validation objects to score." if metrics["map"] is None else format_scores(metrics))
         say(f"The model, curves and sample detections are in {out}.")
 

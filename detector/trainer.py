@@ -38,7 +38,7 @@ from detector.runs import (
 from detector.runtimes import choose_device, load_detector
 from detector.training_data import TrainingSet, fit_recipe, read_training_set, split_samples
 from detector.validation import score_samples, write_report
-from robit.datasets.model import Sample
+from robit.datasets.model import Dataset, Sample
 from robit.files import write_atomically
 
 _STEPS_PER_ROW = 20
@@ -54,7 +54,7 @@ class Progress:
 
 
 def train(
-    data: Path,
+    dataset: Dataset,
     run: Path,
     settings: Settings,
     resources: Resources | None = None,
@@ -63,7 +63,6 @@ def train(
     """Train into the folder `run`, or go on from where it stopped. Returns its `metrics.json`."""
     resources, failures = resources or Resources(), failures or Failures()
     device = choose_device(resources.device)
-    dataset = robit.open_dataset(data)
     samples, validation = split_samples(dataset, settings.val_fraction, settings.seed)
     training = read_training_set(samples, settings.classes, failures)
     settings = replace(settings, recipe=fit_recipe(settings.recipe, training))
@@ -84,12 +83,12 @@ def train(
         else:
             _Training(run, settings, resources, training, validation, failures).train()
         (run / CHECKPOINT_NAME).unlink(missing_ok=True)
-        if not (run / METRICS_NAME).exists():
-            detector = load_detector(run, resources.device)
-            metrics = write_report(run, detector, validation, samples, failures)
-            metrics |= {"version": RUN_VERSION, **load_checkpoint(run)[1].progress}
-            write_atomically(run / METRICS_NAME, json.dumps(metrics, indent=1).encode())
-        return dict(json.loads((run / METRICS_NAME).read_bytes()))
+        # Scored again on a rerun, as the validation files may have been mended since.
+        detector = load_detector(run, resources.device)
+        metrics = write_report(run, detector, validation, samples, failures)
+        metrics |= {"version": RUN_VERSION, **load_checkpoint(run)[1].progress}
+        write_atomically(run / METRICS_NAME, json.dumps(metrics, indent=1).encode())
+        return metrics
 
 
 class _Training:
@@ -151,14 +150,17 @@ class _Training:
                 every = self.resources.score_every
                 score = every is not None and progress.steps % every == 0
                 save = progress.seconds - saved_at >= self.resources.save_every
-                save |= interrupted.is_set()
+                stop = interrupted.is_set()
+                save |= stop
                 if score or save or len(unlogged) == _STEPS_PER_ROW or self._share_done() == 1:
+                    paused = time.perf_counter()
                     self._log(unlogged, score)
+                    started += time.perf_counter() - paused  # Scoring is not training time.
                     unlogged = []
                 if save:
                     self._save(CHECKPOINT_NAME, asdict(progress), self.learner.state())
                     saved_at = progress.seconds
-                if interrupted.is_set():
+                if stop:
                     say(f"\nSaved after step {progress.steps}. The same command resumes.")
                     raise KeyboardInterrupt
         cost = {key: value for key, value in asdict(progress).items() if key != "history"}

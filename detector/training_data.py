@@ -1,6 +1,7 @@
 """What to train on and what to score: the split, the labels, and sizes drawn from them."""
 
 import hashlib
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from robit.geometry.boxes import long_side_rectangles
 THIN_BREADTH = 6.5  # Working pixels that the thinnest tenth of the objects must keep.
 FITTING_SHARE = 0.9  # Of a crop's side: a longer object is learnt a pyramid level up.
 _FEW_OBJECTS = 30  # A rarer class does not earn a pyramid level, which every image pays for.
+_DIGESTED_BYTES = 2**15  # Of each image. Reading them whole could take hours.
 _MIN_SCALE = 0.25
 _MAX_PYRAMID_LEVELS = 4
 
@@ -38,10 +40,13 @@ class TrainingSet:
     classes: tuple[str, ...]
 
     def digest(self) -> str:
-        """Changes with the images' names and sizes and with any label."""
+        """Changes with any label, and with the images' names, sizes and a sample of their bytes."""
         digest = hashlib.sha256(repr(self.classes).encode())
         for image in self.images:
             digest.update(repr((image.sample.name, image.size_wh)).encode())
+            with image.sample.image.open("rb") as file:
+                digest.update(b"%d" % file.seek(file.seek(0, io.SEEK_END) // 2))
+                digest.update(file.read(_DIGESTED_BYTES))
             digest.update(image.boxes.round(2).tobytes() + image.labels.tobytes())
         return digest.hexdigest()
 

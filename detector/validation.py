@@ -25,8 +25,8 @@ def score_samples(
     truth, found = {}, {}
     for sample in tqdm(samples, "Scoring", unit="image", leave=False, disable=None):
         try:
-            truth[str(sample.image)] = sample.read_annotations()
-            found[str(sample.image)] = detector(sample.read_image())
+            pair = sample.read_annotations(), detector(sample.read_image())
+            truth[sample.key], found[sample.key] = pair
         except DataError as error:
             failures(error)
     return evaluate(truth, found, classes or detector.classes)

@@ -44,9 +44,9 @@ recipe_options = _all_of(
 
 reading_options = _all_of(
     option("--format", metavar="NAME",
-           help="IN's format: dota, hrsc, yolo-obb, ucas-aod, dlr3k, voc-rotated, "
+           help="The dataset's: dota, hrsc, yolo-obb, ucas-aod, dlr3k, voc-rotated, "
                 "or images for no labels.  [default: detected]"),
-    option("--labels", metavar="FOLDER", help="The label folder's name, where IN has several."),
+    option("--labels", metavar="FOLDER", help="The label folder's name, where there are several."),
 )  # fmt: skip
 
 job_options = _all_of(

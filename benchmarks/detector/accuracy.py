@@ -44,11 +44,12 @@ def validation_samples(data: Path) -> list[Sample]:
 
 
 def score(detect: Detect, data: Path, classes: Sequence[str]) -> Evaluation:
-    samples = validation_samples(data)
-    truth = {sample.name: sample.read_annotations() for sample in samples}
-    return evaluate(
-        truth, {sample.name: detect(sample.read_image()) for sample in samples}, classes
-    )
+    return score_scenes(detect, validation_samples(data), classes)
+
+
+def score_scenes(detect: Detect, samples: Sequence[Sample], classes: Sequence[str]) -> Evaluation:
+    truth = {sample.key: sample.read_annotations() for sample in samples}
+    return evaluate(truth, {sample.key: detect(sample.read_image()) for sample in samples}, classes)
 
 
 def measure(name: str, data: Path, work: Path, minutes: float) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def measure(name: str, data: Path, work: Path, minutes: float) -> dict[str, Any]
     detect: Detect
     if name == YOLO:
         if not (work / yolo.COST).exists():
-            yolo.train(data / dataset, work, minutes)
+            yolo.train_minutes(data / dataset, work, minutes)
         cost, detect = json.loads((work / yolo.COST).read_text()), yolo.detector(work)
     else:
         arguments = [data / dataset, "--out", work, "--minutes", minutes, "--device", "cpu"]

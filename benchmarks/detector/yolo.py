@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ import torch
 
 import robit
 from detector.inference import Detections
+from detector.optimisation import rate_factor
 from detector.recipes import MIN_SCORE
 from robit.arrays import Image
 
@@ -26,6 +27,7 @@ COST = "cost.json"
 WEIGHTS = "run/weights/last.pt"
 NMS_IOU = 0.3  # As in its own merging of DOTA tiles.
 TILE, TILE_OVERLAP = 320, 64
+BATCH, LEARNING_RATE = 8, 0.002
 BACKGROUND_TILE_PERIOD = 10  # One empty tile in ten is kept, as Ultralytics advises.
 
 
@@ -47,13 +49,13 @@ def load(model: Path | str, work: Path) -> Any:
     return YOLO(str(model), task="obb")
 
 
-def write_tiles(data: Path, work: Path) -> Path:
+def write_tiles(data: Path, work: Path, classes: Sequence[str] = ()) -> Path:
     """Cut the training split into a YOLO dataset, and return its data.yaml."""
     from ultralytics.data.split_dota import split_images_and_labels
 
     samples = [sample for sample in robit.open_dataset(data).samples if sample.split == "train"]
     labels = [sample.read_annotations() for sample in samples]
-    names = sorted({name for annotations in labels for name in annotations.names})
+    names = list(classes) or sorted({name for each in labels for name in each.names})
     scenes, tiles = work / "scenes", work / "tiles"
     for folder in ("images", "labels"):
         (scenes / folder / "train").mkdir(parents=True, exist_ok=True)
@@ -64,6 +66,7 @@ def write_tiles(data: Path, work: Path) -> Path:
             "".join(
                 f"{names.index(name)} {' '.join(map(str, row))}\n"
                 for name, row in zip(annotations.names, rows, strict=True)
+                if name in names
             )
         )
     split_images_and_labels(str(scenes), str(tiles), "train", (TILE,), (TILE_OVERLAP,))
@@ -80,19 +83,42 @@ def write_tiles(data: Path, work: Path) -> Path:
     return tiles / "data.yaml"
 
 
-def train(data: Path, work: Path, minutes: float) -> None:
-    """Train for `minutes`, tiling not counted. A stopped run starts again."""
+def train_minutes(data: Path, work: Path, minutes: float) -> None:
+    """With its own augmentation. Tiling is not counted, and a stopped run starts again."""
     model = load("yolo11n-obb.yaml", work)
     description = write_tiles(data, work)
+    _train(model, description, work, time=minutes / 60, epochs=4, warmup_epochs=0.2)
+
+
+def train_steps(data: Path, work: Path, steps: int, seed: int, classes: Sequence[str]) -> None:
+    """With flips alone. Ultralytics counts only epochs, so this is one epoch of repeated tiles."""
+    model = load("yolo11n-obb.yaml", work)
+    description = write_tiles(data, work, classes)
+    listed = description.with_name("train.txt")
+    tiles = np.random.default_rng(seed).permutation(listed.read_text().splitlines(keepends=True))
+    listed.write_text("".join(np.resize(tiles, steps * BATCH)))
+    progress = iter(np.arange(steps) / steps)
+
+    def follow_schedule(trainer: Any) -> None:
+        rate = LEARNING_RATE * rate_factor(next(progress))
+        for group in trainer.optimizer.param_groups:
+            group["lr"] = rate
+
+    model.add_callback("on_train_batch_start", follow_schedule)
+    off = dict.fromkeys(("mosaic", "scale", "translate", "hsv_h", "hsv_s", "hsv_v"), 0.0)
+    _train(model, description, work, epochs=1, warmup_epochs=0, seed=seed, augmentations=[], **off)
+
+
+def _train(model: Any, description: Path, work: Path, **settings: Any) -> None:
     steps: list[None] = []
     model.add_callback("on_train_batch_end", lambda _: steps.append(None))
     started, cpu_started = time.perf_counter(), time.process_time()
     # The defaults suit hundreds of epochs: three of warm-up, and a step per 64 images.
     model.train(
-        data=str(description), time=minutes / 60, epochs=4, imgsz=TILE, batch=8, nbs=8,
-        optimizer="AdamW", lr0=0.002, momentum=0.9, warmup_epochs=0.2, warmup_bias_lr=0.0,
-        flipud=0.5, close_mosaic=0, pretrained=False, device="cpu", amp=False, val=False,
-        plots=False, project=str(work), name="run", exist_ok=True,
+        data=str(description), imgsz=TILE, batch=BATCH, nbs=BATCH, optimizer="AdamW",
+        lr0=LEARNING_RATE, momentum=0.9, warmup_bias_lr=0.0, flipud=0.5, close_mosaic=0,
+        pretrained=False, device="cpu", amp=False, val=False, plots=False, project=str(work),
+        name="run", exist_ok=True, **settings,
     )  # fmt: skip
     cost = {
         "steps": len(steps),

@@ -13,12 +13,12 @@ from robit.datasets.images import IMAGE_SUFFIXES
 from robit.datasets.listing import Listing, stem_of, suffix_of
 from robit.datasets.model import Dataset
 from robit.datasets.split_lists import find_lists
-from robit.datasets.splits import split_of_name
 from robit.errors import UsageError
 
 _FILES_SNIFFED, _BYTES_SNIFFED = 24, 8192
 _NOT_LABELS = {"classes", "labels", "license", "readme", "notes", "sysdata"}
 _OTHER_LABEL_SUFFIXES = {".csv", ".geojson", ".json"}
+_LABEL_FOLDER = re.compile(r"(label|ann).*?(?=$|[-_ ](train|val|test))")
 # These hold horizontal boxes, or notes on each scene, under the labels' own file names.
 _LOOKALIKE_FOLDER = re.compile(r"(_hbb|task2_gt|horizontal bounding boxes|\bmeta)(/|$)")
 
@@ -120,9 +120,9 @@ def _choose(
 
 
 def _home(group: list[str]) -> str:
-    """The name of a group's folder, such as `labeltxt`, apart from any split."""
-    names = [name for name in group[0].lower().split("/")[:-1] if not split_of_name(name)]
-    return names[-1] if names and re.match(r"label|ann", names[-1]) else ""
+    """The name of the label folder that a group lies under, such as `labeltxt`."""
+    names = reversed(group[0].lower().split("/")[:-1])
+    return next((found[0] for name in names if (found := _LABEL_FOLDER.match(name))), "")
 
 
 def _pairs(kind: Format, group: list[str], stems: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """The files under a folder, walked once."""
 
 import os
+import posixpath
 from collections.abc import Container, Iterator
 from pathlib import Path
 
@@ -29,6 +30,23 @@ def suffix_of(path: str) -> str:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+def ancestors(folder: str) -> list[str]:
+    """Innermost first, down to the root, which is the empty string."""
+    parts = folder.split("/") if folder else []
+    return ["/".join(parts[:depth]) for depth in reversed(range(len(parts)))]
+
+
+def locate(entry: str, base: str, known: Container[str]) -> str | None:
+    """The known path that `entry` ends with: it may have been written on another machine."""
+    parts = posixpath.normpath(entry.replace("\\", "/")).split("/")
+    for start in range(len(parts)):
+        for home in base, *ancestors(base):
+            path = posixpath.normpath(join(home, "/".join(parts[start:])))
+            if (path := "" if path == "." else path) in known:
+                return path
+    return None
 
 
 def walk(root: Path) -> Iterator[tuple[str, list[str]]]:

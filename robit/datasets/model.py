@@ -1,6 +1,7 @@
 """The one model that every format is read into. Stored paths are relative, with `/`."""
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,6 +17,8 @@ from robit.geometry.annotations import Annotation, Annotations
 
 if TYPE_CHECKING:
     from robit.datasets.formats.base import Format
+
+_ROBOFLOW_TAG = re.compile(r"\.rf\.[0-9a-f]{32}$")  # all that tells its augmented copies apart
 
 
 class Problem(NamedTuple):
@@ -64,7 +67,7 @@ class Sample:
     @property
     def scene(self) -> str:
         """The id that a scene shares with its copies and tiles."""
-        return parse_name(self.name).scene
+        return _ROBOFLOW_TAG.sub("", parse_name(self.name).scene)
 
     def size(self) -> tuple[int, int]:
         """Width and height, without decoding."""

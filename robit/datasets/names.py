@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-_TILE = re.compile(r"__(\d+(?:\.\d+)?)__(\d+)___(\d+)$")
+_TILE = re.compile(r"__(\d+(?:\.\d+)?)__(\d+)___(\d+)")
 _COPY = re.compile(r"(?:-aug([1-9]\d*))+$")
 
 

@@ -33,6 +33,7 @@ def pair_labels(
     for label in labels:
         by_address[address(label, image_stem(label))].append(label)
     paired = [tuple(by_address.get(address(image, stem_of(image)), ())) for image in images]
+    _leave_to_the_nearest(images, paired)
     for found in paired:
         if len(found) > 1 and len(folders := sorted(set(map(posixpath.dirname, found)))) > 1:
             raise UsageError(
@@ -41,6 +42,19 @@ def pair_labels(
             )
     used = {label for found in paired for label in found}
     return paired, [label for label in labels if label not in used]
+
+
+def _leave_to_the_nearest(images: list[str], paired: list[tuple[str, ...]]) -> None:
+    """`labelTxt/a.txt` is the label of `images/a.png`, and not also of `test/images/a.png`."""
+    claimants = defaultdict(list)
+    for index, found in enumerate(paired):
+        if found:
+            claimants[found].append(index)
+    for rivals in (each for each in claimants.values() if len(each) > 1):
+        names = {index: _names_in(posixpath.dirname(images[index])) for index in rivals}
+        for index in rivals:
+            if any(other < names[index] for other in names.values()):
+                paired[index] = ()
 
 
 def _names_in(folder: str) -> set[str]:

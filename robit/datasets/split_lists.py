@@ -1,27 +1,29 @@
 """Splits from folders and from lists of ids, such as `ImageSets/train.txt`."""
 
+import posixpath
 from collections import defaultdict
 from pathlib import Path
 
-from robit.datasets.listing import Listing, stem_of
-from robit.datasets.model import Problem, Sample
-from robit.datasets.splits import TEST, TRAIN, UNLISTED, VAL, split_of_folder, split_of_name
+from robit.datasets.images import IMAGE_SUFFIXES
+from robit.datasets.listing import Listing, locate, stem_of, suffix_of
+from robit.datasets.model import Dataset, Problem, Sample
+from robit.datasets.splits import SPLIT_OF_WORD, TEST, TRAIN, UNLISTED, VAL, split_of_folder
 from robit.datasets.text import decode, read_limited
 from robit.errors import blaming
 
-_LIST_STEMS = {"train", "trainval", "val", "valid", "test"}
-_LIST_FOLDERS = {"", "imagesets", "main"}
+_LIST_FOLDERS = {"imagesets", "main", "splits", "lists"}
 
 
 def find_lists(listing: Listing, image_stems: set[str]) -> dict[str, str]:
     """The path and split of each file that is named like a split list and is no image's label."""
+    parents = {folder.rpartition("/")[0] for folder in listing.folders}
     return {
         path: split
         for folder, paths in listing.by_folder({".txt"}).items()
-        if folder.rpartition("/")[2].lower() in _LIST_FOLDERS
+        if folder in parents or folder.rpartition("/")[2].lower() in _LIST_FOLDERS
         for path in paths
-        if stem_of(path).lower() in _LIST_STEMS and stem_of(path) not in image_stems
-        if (split := split_of_name(stem_of(path)))
+        if stem_of(path) not in image_stems
+        if (split := SPLIT_OF_WORD.get(stem_of(path).lower()))
     }
 
 
@@ -41,16 +43,32 @@ def join_id_lists(root: Path, lists: dict[str, str], samples: list[Sample]) -> l
     by_stem = defaultdict(list)
     for sample in samples if lists else ():
         by_stem[sample.stem].append(sample)
-    problems = []
+    by_key, problems = {sample.key: [sample] for sample in samples if lists}, []
     for path in lists:
         for line, entry in read_entries(root, path):
-            named = by_stem.get(entry) or by_stem.get(stem_of(entry))
+            key = locate(entry, posixpath.dirname(path), by_key) if "/" in entry else None
+            named = by_key[key] if key else by_stem.get(entry) or by_stem.get(stem_of(entry))
             if not named:
                 problems.append(unknown_entry(path, line, entry))
             for sample in named or ():
                 if path not in sample.lists:
                     sample.lists += (path,)
     return problems
+
+
+def list_entries(path: str, images: list[str], source: Dataset) -> list[str]:
+    """The lines of a list, in the style of the source's own: ids, file names or paths."""
+    entries = (entry for own in source.lists for _, entry in read_entries(source.root, own))
+    example = next(entries, "")
+    if suffix_of(example) not in IMAGE_SUFFIXES:
+        return list(map(stem_of, images))
+    if "/" not in example:
+        return list(map(posixpath.basename, images))
+    return relative_entries(path, images) if example[0] in "./" else images
+
+
+def relative_entries(path: str, images: list[str]) -> list[str]:
+    return [f"./{posixpath.relpath(image, posixpath.dirname(path) or '.')}" for image in images]
 
 
 def strongest(splits: set[str | None]) -> str:
@@ -64,7 +82,9 @@ def assign_splits(samples: list[Sample], lists: dict[str, str]) -> None:
     for sample in samples:
         by_folder = {split_of_folder(sample.folder)} - overruled
         sample.split = strongest({lists[path] for path in sample.lists} | by_folder)
-        in_train = TRAIN in (stem_of(path).lower() for path in sample.lists)
+        in_train = any(
+            lists[path] == TRAIN and stem_of(path).lower() != "trainval" for path in sample.lists
+        )
         sample.also_listed_for_training = in_train and sample.split != TRAIN
     splits = {sample.split for sample in samples}
     if not lists and TRAIN not in splits and len(splits) > 1:  # `images` beside `val/images`

@@ -10,7 +10,7 @@ from robit.seeds import derive_seed
 TRAIN, VAL, TEST = "train", "val", "test"
 UNLISTED = "unlisted"  # in no split, in a dataset that has splits
 
-_SPLIT_OF_WORD = {
+SPLIT_OF_WORD = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "valset"), VAL),
     **dict.fromkeys(("test", "testing", "testset"), TEST),
@@ -29,7 +29,7 @@ def split_of_name(name: str) -> str | None:
     >>> [split_of_name(name) for name in ("Train", "valid", "JPEGImages-test", "valley")]
     ['train', 'val', 'test', None]
     """
-    named = {_SPLIT_OF_WORD[word] for word in _words(name) if word in _SPLIT_OF_WORD}
+    named = {SPLIT_OF_WORD[word] for word in _words(name) if word in SPLIT_OF_WORD}
     return named.pop() if len(named) == 1 else None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from robit.arrays import Floats, Image, channel_count, size_wh
 from robit.errors import DataError
-from robit.limits import MAX_PIXELS
+from robit.limits import MAX_DECODED_BYTES
 
 _OPENCV_MAX_WARP_SIDE = 32_766
 
@@ -19,9 +19,10 @@ class Warp(NamedTuple):
     size_wh: tuple[int, int]
 
 
-def rotation(source_wh: tuple[int, int], angle: float) -> Warp:
+def rotation(source_wh: tuple[int, int], angle: float, factor: float = 1) -> Warp:
     """Turn clockwise on screen by `angle` radians, onto a canvas that holds the whole image."""
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    turn *= factor
     canvas = np.ceil(np.abs(turn) @ source_wh - 1e-6)
     shift = (canvas - turn @ source_wh) / 2
     return Warp(np.column_stack([turn, shift]), (int(canvas[0]), int(canvas[1])))
@@ -38,9 +39,8 @@ def move_points(points: Floats, matrix: Floats) -> Floats:
 
 
 def warp_image(image: Image, warp: Warp) -> Image:
-    width, height = warp.size_wh
-    if width * height > MAX_PIXELS or max(size_wh(image)) > _OPENCV_MAX_WARP_SIDE:
-        raise DataError("too large to rotate or scale whole; use --tile")
+    if math.prod(warp.size_wh) * image[0, 0].nbytes > MAX_DECODED_BYTES:
+        raise DataError(f"at that scale it would pass the limit of {MAX_DECODED_BYTES >> 30} GiB")
     factor = float(warp.matrix[0, 0])
     only_scales = np.array_equal(warp.matrix, [[factor, 0, 0], [0, factor, 0]])
     if only_scales and min(size_wh(image)) * factor >= 1:
@@ -49,6 +49,8 @@ def warp_image(image: Image, warp: Warp) -> Image:
         return _by_four_bands(
             image, lambda bands: cv2.resize(bands, None, fx=factor, fy=factor, interpolation=method)
         )
+    if max(size_wh(image)) > _OPENCV_MAX_WARP_SIDE:
+        raise DataError("too large to rotate whole; use --tile")
     # OpenCV puts whole coordinates at pixel centres; boxes put them at pixel corners.
     centred = warp.matrix.copy()
     centred[:, 2] += warp.matrix[:, :2].sum(axis=1) / 2 - 0.5

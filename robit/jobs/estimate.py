@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from robit.datasets.images import Header, read_header, read_raster
 from robit.datasets.images.writing import write_image
 from robit.errors import DataError, UsageError
 from robit.geometry.annotations import Annotations
 from robit.geometry.tiling import Window
+from robit.geometry.touching import touch_boxes
 from robit.geometry.warp import scaling
 from robit.jobs.pieces import windows_of
 from robit.jobs.tasks import Task
@@ -69,7 +72,8 @@ def may_not_fit(tasks: list[Task], out: Path) -> bool:
     """A quick, pessimistic look: most runs fit even uncompressed, and need no trial."""
     step = -(-len(tasks) // _HEADERS_FOR_A_GLANCE) or 1
     sizes = (
-        load.encoded + load.verbatim + load.files * _BLOCK_BYTES for load in _loads(tasks[::step])
+        load.encoded * load.task.growth + load.verbatim + load.files * _BLOCK_BYTES
+        for load in _loads(tasks[::step])
     )
     return step * sum(sizes) > free_bytes(out)
 
@@ -98,17 +102,25 @@ def _loads(tasks: list[Task]) -> list[_Load]:
 def _load(task: Task, header: Header) -> _Load:
     pieces, area = 1.0, float(math.prod(header.size_wh))
     if task.is_tiled:
-        sizes = [scaling(header.size_wh, scale).size_wh for scale in task.scales]
-        windows = [window for size in sizes for window in windows_of(task, size)]
-        # Without reading labels, only this share is sure to be written.
-        share = task.job.options.keep_empty if task.may_drop_empty_tiles else 1
-        pieces, area = share * len(windows), share * sum(w.width * w.height for w in windows)
+        counts = [_tile_count(task, header.size_wh, scale) for scale in task.scales]
+        pieces, area = sum(count for count, _ in counts), sum(n * each for n, each in counts)
     size = area * header.channels * header.sample_bytes
     verbatim = task.keeps_original and task.verbatim_suffix(header) is not None
     files = round(pieces * (task.rate + task.keeps_original)) * (1 + len(task.sample.labels))
     encoded = size * (task.rate + (task.keeps_original and not verbatim))
     source_size = task.sample.image.stat().st_size if verbatim else 0
     return _Load(task, header, files, size if task.rate else 0, encoded, source_size)
+
+
+def _tile_count(task: Task, size_wh: tuple[int, int], scale: float) -> tuple[float, int]:
+    """About how many tiles are written, and the area of one."""
+    windows = np.array(windows_of(task, scaling(size_wh, scale).size_wh))
+    share = task.job.options.keep_empty if task.may_drop_empty_tiles else 1
+    occupied = 0
+    if share < 1:
+        centres = scale * task.sample.read_annotations().corners.mean(axis=1, keepdims=True)
+        occupied = int(touch_boxes(windows, centres).sum())
+    return occupied + share * (len(windows) - occupied), int(windows[0, 2:].prod())
 
 
 def _trial(loads: list[_Load]) -> tuple[float, float, float, float]:

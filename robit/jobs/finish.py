@@ -1,6 +1,7 @@
 """Ending a run: the last one writes the split lists, `data.yaml` and the manifest."""
 
 import hashlib
+from dataclasses import replace
 
 from robit.datasets.formats.base import Written
 from robit.datasets.listing import MANIFEST_NAME
@@ -57,4 +58,6 @@ def _index_files(plan: Plan, state: Survey) -> dict[str, bytes]:
             for file in read_record(state.locations[task.sample.key]).files
             if "copy" in file
         ]
-    return plan.job.target.index_files(written, plan.lists, plan.job.classes, plan.dataset)
+    # A conversion's lists take the target's style, not the source's.
+    source = replace(plan.dataset, lists={}) if plan.job.options.to else plan.dataset
+    return plan.job.target.index_files(written, plan.lists, plan.job.classes, source)

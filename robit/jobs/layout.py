@@ -1,13 +1,16 @@
 """Where each sample goes in OUT: its folders, its stem and the lists that name it."""
 
 import posixpath
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from robit.datasets.formats.base import Format
 from robit.datasets.listing import join
 from robit.datasets.model import Dataset, Sample
-from robit.datasets.splits import TRAIN, UNLISTED, VAL, split_of_name
+from robit.datasets.splits import TRAIN, UNLISTED, VAL, split_of_folder, split_of_name
+
+_TRAIN_WORD = re.compile(r"(?<![a-z])train(_?val|ing|set)?(?![a-z])", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -41,7 +44,10 @@ def mirrored_layout(dataset: Dataset, samples: list[Sample], splits: list[str]) 
         elif split != sample.split and sample.lists and val_list:
             own_lists = (val_list,)
         elif split != sample.split or (holds_out and not dataset.has_splits):
-            folders = [_moved_to(split, folder) for folder in folders]
+            # One label folder may serve the image folders of every split.
+            shares_labels = split_of_folder(folders[0]) and not split_of_folder(folders[1])
+            moved = [_moved_to(split, folder) for folder in folders]
+            folders = [moved[0], folders[1]] if shares_labels else moved
             own_lists = (val_list,) if split == VAL and val_list else ()
         places.append(Place(folders[0], folders[1], sample.stem, own_lists))
     return places, lists
@@ -74,7 +80,4 @@ def _moved_to(split: str, folder: str) -> str:
     names = folder.split("/")
     if TRAIN not in map(split_of_name, names):
         return f"{split}/{folder}".rstrip("/")
-    return "/".join(
-        (split.title() if name.istitle() else split) if split_of_name(name) == TRAIN else name
-        for name in names
-    )
+    return _TRAIN_WORD.sub(lambda word: split.title() if word[0][0] == "T" else split, folder)

@@ -17,14 +17,12 @@ from robit.errors import DataError, blaming
 from robit.files import file_digest
 from robit.jobs.labels import Labels, writable_objects
 from robit.jobs.manifest import Input, Record
-from robit.jobs.pieces import Tile, tiles_of
+from robit.jobs.pieces import Tile, tiles_of, windows_of
 from robit.jobs.staging import Stage, StagedFile
 from robit.jobs.tasks import Task
 from robit.machine import Machine
 from robit.policies.picture import Picture
 from robit.seeds import derive_seed
-
-_ULTRALYTICS_MIN_SIDE = 10
 
 
 class Result(NamedTuple):
@@ -82,8 +80,9 @@ class _Renderer:
             )
         objects, changes = writable_objects(task, task.sample.read_annotations(), header.size_wh)
         notes = Counter({f"objects {change}": count for change, count in changes.items()})
-        if task.job.target.indexes_classes and min(header.size_wh) < _ULTRALYTICS_MIN_SIDE:
-            notes["images are under 10 px a side, which Ultralytics rejects"] += 1
+        first = windows_of(task, header.size_wh)[0]
+        size_wh = (first.width, first.height) if task.is_tiled else header.size_wh
+        notes.update(f"images {what}" for what in task.job.target.image_troubles(header, size_wh))
         # Even an image that is only carried over is decoded, since that is what finds damage.
         mapper = self._machine.mapper_for(header.size_wh)
         scene = Picture.of(
@@ -123,6 +122,8 @@ class _Renderer:
             made = {"copy": copy.number, **facts, "edits": [edit.to_json() for edit in copy.edits]}
             piece.files.extend(self._stage_image(copy.picture, copy_name(stem, copy.number), made))
             piece.counts["copies"] += 1
+            if copy.picture.known_regions is not None and picture.known_regions is None:
+                piece.counts["regions"] += len(copy.picture.known_regions)  # found after a warp
             del copy  # or two copies of a huge scene would be alive at once
         if picture.known_regions is not None:
             piece.counts["regions"] += len(picture.known_regions)

@@ -1,17 +1,20 @@
 """What OUT holds already: which tasks are finished, and whether anything there is not ours."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from robit.datasets.formats.yolo_config import CONFIG_NAME
 from robit.datasets.listing import MANIFEST_NAME, join, walk
 from robit.datasets.model import Dataset
+from robit.datasets.names import parse_name, tile_scene_id
 from robit.errors import UsageError
 from robit.files import file_digest
 from robit.jobs.manifest import INDEXES, Input, Location, ManifestHeader, Record
 from robit.jobs.plan import Plan
 from robit.jobs.tasks import Task
-from robit.jobs.workspace import all_records, refuse_other_options
+from robit.jobs.workspace import all_records, refuse_other_options, run_folders
 
 
 @dataclass
@@ -48,21 +51,19 @@ def _files_in(out: Path, *, only_first: bool = False) -> set[str]:
     return files
 
 
-def survey(plan: Plan, out: Path, tasks: list[Task]) -> Survey:
+def survey(plan: Plan, out: Path, tasks: list[Task], *, running: bool = True) -> Survey:
     """Judge the records of `tasks`. Refuses an OUT with files that this job would not write."""
+    has_other_runs = len(run_folders(out)) > running
     # Listed before the journals are read, since other shards note a file before they place it.
     unclaimed = _files_in(out)
     own = {task.sample.key: task for task in tasks}
     planned = {task.sample.key for task in plan.tasks} | {INDEXES}
     result, root, prefix = Survey(), f"{plan.dataset.root}{os.sep}", f"{out}{os.sep}"
+    departed = {}
     for record, location in all_records(out):
         paths = [file["path"] for file in record.files]
         if record.source not in planned:
-            if left := sorted(unclaimed.intersection(paths)):
-                raise UsageError(
-                    f"{out} holds {len(left)} files made from {record.source}, which is no longer "
-                    f"in IN, such as {left[0]}; delete them, restore it, or choose another OUT"
-                )
+            departed[record.source] = paths
             continue
         unclaimed.difference_update(paths)
         result.locations[record.source] = location
@@ -79,12 +80,37 @@ def survey(plan: Plan, out: Path, tasks: list[Task]) -> Survey:
             ):
                 record.files, record.inputs = [], []
                 result.finished[record.source] = record
+    for source, paths in departed.items():
+        if left := sorted(unclaimed.intersection(paths)):
+            raise UsageError(
+                f"{out} holds {len(left)} files made from {source}, which is no longer "
+                f"in IN, such as {left[0]}; delete them, restore it, or choose another OUT"
+            )
+    # A lost machine, or one that shares OUT over a network, may not have flushed its journal.
+    if unclaimed and has_other_runs:
+        unclaimed -= _named_like_outputs(plan, unclaimed)
     if unclaimed:
         raise UsageError(
             f"OUT ({out}) holds {len(unclaimed)} other files, such as {min(unclaimed)}; "
             "move them away, or choose another OUT"
         )
     return result
+
+
+def _named_like_outputs(plan: Plan, paths: set[str]) -> set[str]:
+    scenes = {
+        join(folder, name)
+        for place in (task.place for task in plan.tasks)
+        for folder in (place.image_folder, place.label_folder)
+        for name in (parse_name(place.stem).scene, tile_scene_id(place.stem))
+    }
+    return {
+        path
+        for path in paths
+        if path in plan.lists
+        or path == CONFIG_NAME
+        or any(path[: end.start()] in scenes for end in re.finditer(r"[._]|-aug", path))
+    }
 
 
 def _is_whole(record: Record, prefix: str) -> bool:

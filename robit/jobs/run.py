@@ -69,7 +69,7 @@ def _run(
     summary = Summary(plan.job.target.name, skipped=list(plan.skipped), notes=list(plan.notes))
 
     if dry_run:
-        pending = _pending(own, survey(plan, out, own), summary)
+        pending = _pending(own, survey(plan, out, own, running=False), summary)
         summary.images += len(pending)
         summary.estimate = estimate(pending, out, min(workers, usable_cpus()))
     else:

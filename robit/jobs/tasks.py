@@ -63,9 +63,14 @@ class Task:
         suffix = self.job.suffix_for(header)
         return suffix if suffix_of(self.sample.key).replace(".tiff", ".tif") == suffix else None
 
+    @property
+    def growth(self) -> float:
+        """About the most that a copy's area can be, over its source's."""
+        return math.prod(s.peak_area_factor for s in self.job.options.recipe.steps if self.rate)
+
     def peak_bytes(self, header: Header) -> int:
         """About the most memory that this task holds at once."""
-        growth = math.prod(s.peak_area_factor for s in self.job.options.recipe.steps if self.rate)
+        growth = self.growth
         # Beside the source: its file while decoding, then a scaled scene or a copy and its step.
         beside = max(self.scales) ** 2 if self.is_tiled else growth * (2 if growth > 1 else 1)
         encoder = 3 if self.job.image_suffix == ".bmp" else 0

@@ -12,7 +12,7 @@ from robit.arrays import Floats, Image, check_image
 from robit.errors import UsageError, require_share, require_whole
 from robit.geometry.annotations import Annotation, Annotations
 from robit.limits import MAX_RATE
-from robit.policies.catalogue import POLICIES, Policy
+from robit.policies.catalogue import CHAINS, POLICIES, Policy
 from robit.policies.draws import MASK_COUNT, Draw
 from robit.policies.edits import Edit, RegionEdit
 from robit.policies.picture import Picture
@@ -38,9 +38,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         names = str(self.policy).split("+")
-        if len(names) > _MAX_STEPS or not set(names) <= set(POLICIES):
+        if len(names) > _MAX_STEPS or not set(names) <= {*POLICIES, *CHAINS}:
             raise UsageError(
-                f"policy must be one of {', '.join(POLICIES)}, "
+                f"policy must be one of {', '.join([*POLICIES, *CHAINS])}, "
                 f"or up to {_MAX_STEPS} of them joined by +, not {self.policy!r}"
             )
         require_whole("planes", self.planes, 3, 7)
@@ -48,7 +48,8 @@ class Recipe:
 
     @property
     def steps(self) -> list[Policy]:
-        return [POLICIES[name] for name in self.policy.split("+")]
+        names = self.policy.split("+")
+        return [POLICIES[step] for name in names for step in CHAINS.get(name, [name])]
 
     @property
     def moves_boxes(self) -> bool:

@@ -27,6 +27,12 @@ class Draw:
         rolls = self.rng.random(count)
         return np.flatnonzero(rolls <= max(self.probability, rolls.min(initial=1)))
 
+    def spread(self, name: str, low: float, high: float) -> float:
+        """Uniform, but six copies in a row each take another sixth of the range."""
+        cycle, turn = divmod(self.copy, MASK_COUNT)
+        sixths = np.random.default_rng(derive_seed(self.seed, name, cycle)).permutation(MASK_COUNT)
+        return float(low + (high - low) * (sixths[turn] + self.rng.random()) / MASK_COUNT)
+
     def same_mask(self, count: int) -> Integers:
         return np.full(count, self._masks()[self.copy % MASK_COUNT])
 

@@ -1,13 +1,16 @@
 """Edits: what a policy drew, as plain data that rebuilds a copy without any randomness."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from robit.arrays import Integers
+from robit.arrays import Floats, Integers
 from robit.errors import DataError
 from robit.geometry.warp import Warp
+from robit.limits import MAX_PIXELS
+from robit.pixels.tones import retone
 from robit.policies.picture import Picture
 
 
@@ -33,13 +36,28 @@ class WarpEdit:
     warp: Warp
 
     def apply(self, picture: Picture) -> Picture:
+        if math.prod(self.warp.size_wh) > MAX_PIXELS:
+            raise DataError("too large to rotate or scale whole; use --tile")
         return picture.warped(self.warp)
 
     def to_json(self) -> dict[str, Any]:
         return {"warp": self.warp.matrix.tolist(), "size": list(self.warp.size_wh)}
 
 
-Edit = RegionEdit | WarpEdit
+@dataclass(frozen=True, eq=False)
+class ToneEdit:
+    curve: Floats
+    mix: Floats  # 3 x 3
+
+    def apply(self, picture: Picture) -> Picture:
+        image = retone(picture.image, self.curve, self.mix, picture.colours, picture.low_bits)
+        return replace(picture, image=image)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"tone": self.curve.tolist(), "mix": self.mix.tolist()}
+
+
+Edit = RegionEdit | WarpEdit | ToneEdit
 
 
 def edit_from_json(stored: Any, size_wh: tuple[int, int]) -> Edit:
@@ -50,6 +68,11 @@ def edit_from_json(stored: Any, size_wh: tuple[int, int]) -> Edit:
             width, height = map(int, stored["size"])
             if (np.abs(matrix) < 2**31).all() and min(width, height) > 0:
                 return WarpEdit(Warp(matrix, (width, height)))
+        elif "tone" in stored:
+            curve = np.array(stored["tone"], np.float64).reshape(-1)
+            mix = np.array(stored["mix"], np.float64).reshape(3, 3)
+            if len(curve) > 1 and (np.abs(curve - 0.5) <= 0.5).all() and np.isfinite(mix).all():
+                return ToneEdit(curve, mix)
         else:
             ((operation, listed),) = stored.items()
             rows = np.array(listed, np.int32).reshape(-1, 5).astype(np.int64)

@@ -7,7 +7,7 @@ import robit
 from detector import evaluate as evaluate_command
 from detector.inference import Detections
 from detector.scoring import evaluate
-from detector.task1 import image_ids, read_task1, write_task1
+from detector.task1 import ids_among, image_ids, read_task1, write_task1
 from robit.geometry.annotations import Annotation, Annotations
 from robit.geometry.boxes import rectangle_corners
 
@@ -135,3 +135,10 @@ def test_the_command_explains_bad_input(scenes, tmp_path, command, row, options,
     (tmp_path / "Task1_cyan.txt").write_text(f"\n{row}\n")
     result = command(evaluate_command.main, tmp_path, scenes, *options, status=status)
     assert message in result.stderr
+
+
+def test_ids_match_whichever_other_images_were_predicted(tmp_path):
+    scored = [tmp_path / "val/images/a.png", tmp_path / "val/images/c.png"]
+    assert ids_among(scored, {"train/images/a", "val/images/a", "c"}) == ["val/images/a", "c"]
+    with pytest.raises(UsageError, match="fits both"):
+        ids_among([tmp_path / "CAR/P1.png", tmp_path / "PLANE/P1.png"], {"P1"})

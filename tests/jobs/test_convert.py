@@ -172,3 +172,9 @@ def test_an_object_keeps_its_place_on_earth_in_every_tile_and_copy(tmp_path, pol
     assert len(places) >= 12
     assert np.abs(places - world_of(source, 80 - is_point / 2, 50 - is_point / 2)).max() < 0.01
     assert robit.verify_output(tmp_path / "out").ok
+
+
+def test_a_scene_too_wide_to_rotate_is_still_tiled_at_other_scales(tmp_path):
+    put(tmp_path / "in/strip.png", np.zeros((4, 33_000), np.uint8))
+    summary = robit.convert_dataset(tmp_path / "in", tmp_path / "out", tile=20_000, scales=[0.5, 1])
+    assert (summary.originals, summary.failed) == (3, [])

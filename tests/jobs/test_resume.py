@@ -248,3 +248,31 @@ def test_shards_that_start_together_and_a_twin_leave_a_sound_dataset(source, out
     said = [process.communicate()[1] for process in processes]
     assert [process.returncode for process in processes].count(0) >= 3, said
     assert digests(out) == undisturbed(source, "--to", "hrsc")
+
+
+def test_a_journal_lost_with_its_machine_only_costs_the_work(source, out):
+    robit.augment_dataset(source, out, shard="1/2", tile=96)
+    (journal,) = out.glob(".robit-work/*/journal")
+    journal.write_bytes(b"")
+    stranger = put(out / "train/images/mine.png", scene())
+    with pytest.raises(robit.UsageError, match="1 other files"):
+        robit.augment_dataset(source, out, tile=96)
+    stranger.unlink()
+    robit.augment_dataset(source, out, tile=96)
+    assert digests(out) == undisturbed(source, "--tile", 96)
+
+
+def test_shards_finish_after_a_source_changes_its_suffix(source, out):
+    robit.augment_dataset(source, out)
+    (source / "train/images/P0001.png").rename(source / "train/images/P0001.PNG")
+    for path in out.glob("train/*/P0001*"):
+        path.unlink()
+    assert all(robit.augment_dataset(source, out, shard=(n, 2)).complete for n in (1, 2))
+
+
+@pytest.mark.parametrize("keep_empty", [0, 1])
+def test_a_dry_run_counts_the_tiles_that_hold_objects(tmp_path, out, keep_empty):
+    source = make_dota(tmp_path / "in", {"train": 1}, width=400, height=400)
+    options = {"tile": 100, "overlap": 0, "keep_empty": keep_empty}
+    files = robit.convert_dataset(source, out, dry_run=True, **options).estimate.files
+    assert files == 2 * robit.convert_dataset(source, out, **options).originals > 0

@@ -100,3 +100,15 @@ def test_without_the_source_only_digests_are_checked(out):
 def test_a_later_format_version_is_not_guessed_at(out):
     put(out / MANIFEST, (out / MANIFEST).read_text().replace('"version":1', '"version":2'))
     assert "upgrade robit" in problems(out)[0]
+
+
+@pytest.mark.parametrize("policy", ["omega4", "rotate+omega4", "recommended"])
+def test_labels_that_were_written_anew_are_rebuilt_from_the_source(tmp_path, policy):
+    out, options = tmp_path / "out", {"tile": 96, "scales": [0.75, 1], "originals": False}
+    summary = robit.augment_dataset(make_dota(tmp_path / "in"), out, policy=policy, **options)
+    assert bool(summary.regions) == ("omega4" in policy)
+    assert problems(out) == []
+    forge(out, "train/labelTxt/P0001-aug1__1__0___0.txt", "")
+    assert problems(out) == [
+        "train/images/P0001-aug1__1__0___0.png: its labels are not its source's"
+    ]

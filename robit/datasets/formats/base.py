@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from robit.datasets.listing import Listing, stem_of
+from robit.datasets.images import Header
+from robit.datasets.listing import Listing, ancestors, stem_of
 from robit.datasets.model import Dataset, Problem, Sample, Source
 from robit.datasets.pairing import pair_labels
-from robit.datasets.split_lists import assign_splits, join_id_lists
-from robit.datasets.splits import UNLISTED, split_of_root
+from robit.datasets.split_lists import assign_splits, join_id_lists, list_entries
+from robit.datasets.splits import UNLISTED, split_of_name, split_of_root
 from robit.datasets.text import encode_lines, split_fields
 from robit.geometry.annotations import Annotation, Annotations
 
@@ -91,6 +92,10 @@ class Format(ABC):
         """What else `render` cannot keep, as counts that complete "N objects ..."."""
         return {}
 
+    def image_troubles(self, header: Header, size_wh: tuple[int, int]) -> list[str]:
+        """What the format's own trainer makes of such an image, to complete "N images ..."."""
+        return []
+
     def folders(self, split: str) -> tuple[str, str]:
         """Where images and labels go when another format is converted to this one."""
         raise NotImplementedError
@@ -99,8 +104,8 @@ class Format(ABC):
         self, written: list[Written], lists: Iterable[str], classes: Sequence[str], source: Dataset
     ) -> dict[str, bytes]:
         """The files that describe the whole of a finished dataset."""
-        ids = members_of_lists(written, lists)
-        return {path: encode_lines(map(stem_of, images)) for path, images in ids.items()}
+        members = members_of_lists(written, lists).items()
+        return {path: encode_lines(list_entries(path, images, source)) for path, images in members}
 
     def open(self, search: Search) -> Dataset:
         source = Source(search.listing.root, self)
@@ -127,7 +132,22 @@ def _photographs(search: Search) -> list[str]:
     folders = [name for name in search.images if not _NOT_PHOTOGRAPHS.search(name.lower())]
     if search.labels and any(_IMAGE_FOLDER.search(name.lower()) for name in folders):
         beside = {label.rpartition("/")[0] for label in search.labels}
-        folders = [name for name in folders if name in beside or _IMAGE_FOLDER.search(name.lower())]
+        sure = {name for name in folders if name in beside or _IMAGE_FOLDER.search(name.lower())}
+        above = {parent for name in sure for parent in ancestors(name)}
+        unpaired = set(map(stem_of, search.labels))
+        unpaired.difference_update(stem_of(path) for name in sure for path in search.images[name])
+
+        def is_sibling_split(folder: str) -> bool:
+            parent, _, name = folder.rpartition("/")
+            return parent in above and folder not in above and bool(split_of_name(name))
+
+        folders = [
+            name
+            for name in folders
+            if name in sure
+            or is_sibling_split(name)
+            or not unpaired.isdisjoint(map(stem_of, search.images[name]))
+        ]
     return sorted(image for folder in folders for image in search.images[folder])
 
 

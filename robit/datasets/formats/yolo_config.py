@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 
 from robit.datasets.formats.base import Search, Written, members_of_lists
-from robit.datasets.listing import stem_of, suffix_of
+from robit.datasets.listing import ancestors, stem_of
+from robit.datasets.split_lists import relative_entries
 from robit.datasets.splits import TEST, TRAIN, VAL, split_of_name
 from robit.datasets.text import decode, encode_lines, read_limited
 from robit.errors import DataError, UsageError, blaming
@@ -26,13 +27,20 @@ class Config:
     counted: tuple[str, ...] = ()  # stand-in names, where only `nc` is given
     entries: dict[str, list[str]] = field(default_factory=dict)  # each split's folders and lists
     kept: dict[str, int] = field(default_factory=dict)
+    home: str = ""  # its `path`, which the entries start from
 
 
 def read_config(search: Search) -> Config:
-    root, names = search.listing.root, search.listing.folders[""]
-    paths = [name for name in names if suffix_of(name) in (".yaml", ".yml")]
-    paths = [search.config] if search.config else [p for p in paths if p == CONFIG_NAME] or paths
-    configs = [config for path in paths if (config := _parse(root, path))]
+    root, by_folder = search.listing.root, search.listing.by_folder((".yaml", ".yml"))
+    if search.config:
+        by_folder = {"": [search.config]}
+    # Unzipping often adds a folder round the dataset.
+    above_images = {"", *(up for folder in search.images for up in (folder, *ancestors(folder)))}
+    configs: list[Config] = []
+    for folder in sorted(above_images & by_folder.keys(), key=len):
+        if not configs or "/" in configs[0].path:
+            named = [path for path in by_folder[folder] if posixpath.basename(path) == CONFIG_NAME]
+            configs += filter(None, (_parse(root, path) for path in named or by_folder[folder]))
     if len(configs) > 1:
         found = " and ".join(config.path for config in configs)
         raise UsageError(f"{root} has several dataset files, {found}; give one of them as IN")
@@ -68,6 +76,7 @@ def _parse(root: Path, path: str) -> Config | None:
             {"channels": _count(document["channels"], "channels")}
             if "channels" in document
             else {},
+            next(iter(_texts(document.get("path", ""), "path")), "."),
         )
 
 
@@ -111,12 +120,7 @@ def render_indexes(
         if entries:
             document[split] = entries[0] if len(entries) == 1 else entries
     document.update(kept, names=list(classes))  # yolov5_obb needs a list
-    files = {
-        path: encode_lines(
-            f"./{posixpath.relpath(image, posixpath.dirname(path) or '.')}" for image in images
-        )
-        for path, images in members.items()
-    }
+    files = {path: encode_lines(relative_entries(path, images)) for path, images in members.items()}
     text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
     return {**files, CONFIG_NAME: text.encode()}
 
@@ -131,11 +135,6 @@ def _covering_folders(own: list[Written], written: list[Written]) -> list[str]:
     """The folders of a split's images, if they hold no other: Ultralytics searches them whole."""
     folders = {image.path.rpartition("/")[0] for image in own}
     others = {i.path.rpartition("/")[0] for i in written if own and i.split != own[0].split}
-    if any(folders & {folder, *_ancestors(folder)} for folder in others):
+    if any(folders & {folder, *ancestors(folder)} for folder in others):
         return []
-    return sorted(folder or "." for folder in folders if not folders & _ancestors(folder))
-
-
-def _ancestors(folder: str) -> set[str]:
-    parts = folder.split("/") if folder else []
-    return {"/".join(parts[:depth]) for depth in range(len(parts))}
+    return sorted(folder or "." for folder in folders if folders.isdisjoint(ancestors(folder)))

@@ -1,5 +1,6 @@
 """Ultralytics YOLO-OBB: a class index and four corners, as shares of the image's size."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -8,12 +9,14 @@ import numpy as np
 from robit.datasets.formats.base import Format, LabelTarget, Search, Written, assemble, first_row
 from robit.datasets.formats.yolo_config import MAX_CLASSES, read_config, render_indexes
 from robit.datasets.formats.yolo_splits import assign_yolo_splits
+from robit.datasets.images import Header
 from robit.datasets.model import Dataset, Sample, Source
 from robit.datasets.splits import TEST, TRAIN
 from robit.datasets.text import decimal, encode_lines, is_number, numbers, parse_rows, whole_number
 from robit.errors import DataError, UsageError
 from robit.geometry.annotations import Annotation, Annotations
 
+_PILLOW_LIMIT = 178_956_970  # pixels
 _MAX_SHARE = 5  # unclipped boxes pass 1 a little; pixel coordinates pass it by far
 
 
@@ -50,6 +53,17 @@ class YoloObb(Format):
             for index, corners in zip(indices, shares, strict=True)
         )
         return {".txt": encode_lines(rows)}
+
+    def image_troubles(self, header: Header, size_wh: tuple[int, int]) -> list[str]:
+        troubles = {
+            "are under 10 px a side, which Ultralytics rejects": min(size_wh) < 10,
+            "are too large for Ultralytics to open; use --tile": math.prod(size_wh) > _PILLOW_LIMIT,
+            "have 16 bits, and Ultralytics expects 8": header.sample_bytes > 1,
+            "have bands other than grey or RGB, which Ultralytics may not open": (
+                header.channels - header.alpha not in (1, 3)
+            ),
+        }
+        return [trouble for trouble, applies in troubles.items() if applies]
 
     def folders(self, split: str) -> tuple[str, str]:
         return f"images/{split or TRAIN}", f"labels/{split or TRAIN}"

@@ -6,10 +6,11 @@ from collections.abc import Container
 
 from robit.datasets.formats.base import Search
 from robit.datasets.formats.yolo_config import Config
-from robit.datasets.listing import join
+from robit.datasets.listing import join, locate
 from robit.datasets.model import Problem, Sample
 from robit.datasets.split_lists import assign_splits, read_entries, strongest, unknown_entry
-from robit.datasets.splits import TEST, TRAIN, VAL, split_of_folder
+from robit.datasets.splits import TEST, TRAIN, VAL, split_of_folder, split_of_name
+from robit.errors import UsageError
 
 
 def assign_yolo_splits(
@@ -19,6 +20,8 @@ def assign_yolo_splits(
     text_files = {path for paths in search.listing.by_folder({".txt"}).values() for path in paths}
     by_key = {sample.key: sample for sample in samples}
     entries = {split: own for split, own in config.entries.items() if own}
+    beside = posixpath.dirname(config.path)
+    base = (locate(config.home, beside, search.listing.folders) or beside) if entries else ""
     if not entries:
         for name, split in search.lists.items():
             entries.setdefault(split, []).append(name)
@@ -27,13 +30,19 @@ def assign_yolo_splits(
     listed: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for split, own in entries.items():
         for entry in own:
-            if path := _locate(entry, "", text_files):
+            if path := locate(entry, base, text_files):
                 listed[split][path] = _read_list(search, path, by_key, problems)
                 members[split] |= listed[split][path]
-            elif (folder := _locate(entry, "", search.listing.folders)) is not None:
+            elif (folder := _locate_folder(entry, base, search.listing.folders)) is not None:
                 members[split] |= {key for key in by_key if key.startswith(join(folder, ""))}
             elif split != TEST:  # exports often name a test split that they lack
                 problems.append(Problem(config.path, f"`{split}: {entry}` is not in the dataset"))
+    has_folders = any(split_of_folder(sample.folder) for sample in samples)
+    if config.entries.get(VAL) and samples and not (members[TRAIN] or members[VAL] or has_folders):
+        raise UsageError(
+            f"{config.path}: neither `train` nor `val` names any of these images, so validation "
+            "images cannot be told apart; correct those paths"
+        )
     # Small examples score on their training images. That is no validation split.
     for split, twin in ((TEST, VAL), (TEST, TRAIN), (VAL, TRAIN)):
         if members[split] == members[twin]:
@@ -56,15 +65,18 @@ def _read_list(
 ) -> set[str]:
     keys = set()
     for line, entry in read_entries(search.listing.root, path):
-        if key := _locate(entry, posixpath.dirname(path), images):
+        if key := locate(entry, posixpath.dirname(path), images):
             keys.add(key)
         else:
             problems.append(unknown_entry(path, line, entry))
     return keys
 
 
-def _locate(entry: str, base: str, known: Container[str]) -> str | None:
-    """The known path that `entry` ends with: it may have been written on another machine."""
-    parts = posixpath.normpath(posixpath.join(base, entry.replace("\\", "/"))).split("/")
-    endings = ["" if parts == ["."] else "/".join(parts[start:]) for start in range(len(parts))]
-    return next((path for path in endings if path in known), None)
+def _locate_folder(entry: str, base: str, folders: Container[str]) -> str | None:
+    """A missing `test/images` must not be taken for `images`."""
+    folder = locate(entry, base, folders)
+    if folder is not None and not split_of_folder(folder):
+        names = entry.replace("\\", "/").rstrip("/").split("/")
+        if any(map(split_of_name, names[-folder.count("/") - 2 :])):
+            return None
+    return folder

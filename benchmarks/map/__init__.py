@@ -1,0 +1,1 @@
+"""Does an augmentation raise mAP? Paired training runs, on anyone's dataset."""

@@ -1,0 +1,36 @@
+"""The results file: `{"version": 1, "runs": [...]}`, a run to a line."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from robit import UsageError
+from robit.files import write_atomically
+
+VERSION = 1
+Run = dict[str, Any]
+
+
+def key_of(run: Run) -> tuple[str, str, str, int]:
+    return run["dataset"], run["protocol"], run["arm"], run["seed"]
+
+
+def read_runs(path: Path) -> list[Run]:
+    if not path.exists():
+        return []
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] == VERSION:
+            return sorted(stored["runs"], key=key_of)
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise UsageError(f"{path} is not a version {VERSION} results file; give another --results")
+
+
+def add_run(path: Path, run: Run) -> None:
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        runs = {key_of(each): each for each in [*read_runs(path), run]}
+        lines = ",\n".join(json.dumps(runs[key]) for key in sorted(runs))
+        write_atomically(path, f'{{"version": {VERSION}, "runs": [\n{lines}\n]}}\n'.encode())
