@@ -42,7 +42,7 @@ def choose_samples(data: Path, protocol: Protocol) -> tuple[list[Sample], list[S
 
 def stratified_scenes(samples: Sequence[Sample], count: int, classes: Sequence[str]) -> set[str]:
     """`count` scenes, or all for 0. Each is drawn for the class that is in fewest so far."""
-    holds = defaultdict(set)
+    holds: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
         names = set(sample.read_annotations().names)
         holds[sample.scene] |= names.intersection(classes) if classes else names

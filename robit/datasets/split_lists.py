@@ -58,13 +58,19 @@ def join_id_lists(root: Path, lists: dict[str, str], samples: list[Sample]) -> l
 
 def list_entries(path: str, images: list[str], source: Dataset) -> list[str]:
     """The lines of a list, in the style of the source's own: ids, file names or paths."""
-    entries = (entry for own in source.lists for _, entry in read_entries(source.root, own))
-    example = next(entries, "")
+    entries = ((own, entry) for own in source.lists for _, entry in read_entries(source.root, own))
+    own, example = next(entries, ("", ""))
     if suffix_of(example) not in IMAGE_SUFFIXES:
         return list(map(stem_of, images))
     if "/" not in example:
         return list(map(posixpath.basename, images))
-    return relative_entries(path, images) if example[0] in "./" else images
+    if example[0] in "./":
+        return relative_entries(path, images)
+    # Paths start from the list's folder or one above it, which need not be the dataset's root.
+    start = posixpath.dirname(own)
+    while start and not (source.root / start / example).exists():
+        start = posixpath.dirname(start)
+    return [posixpath.relpath(image, start or ".") for image in images]
 
 
 def relative_entries(path: str, images: list[str]) -> list[str]:

@@ -16,8 +16,9 @@ def colour_mix(hue: float, saturation: float) -> Floats:
     """
     grey = np.full((3, 3), 1 / 3)
     quarter_turn = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)
-    mix: Floats = np.cos(hue) * (np.eye(3) - grey) + np.sin(hue) * quarter_turn
-    return grey + saturation * mix
+    turned = np.cos(hue) * (np.eye(3) - grey) + np.sin(hue) * quarter_turn
+    mix: Floats = grey + saturation * turned
+    return mix
 
 
 def retone(image: Image, curve: Floats, mix: Floats, colours: int, low_bits: int) -> Image:
@@ -37,5 +38,5 @@ def retone(image: Image, curve: Floats, mix: Floats, colours: int, low_bits: int
         if image.itemsize == 1:
             part[:] = cv2.LUT(mixed.reshape(len(part), -1), table).reshape(part.shape)
         else:  # a value above the sensor's range marks missing data
-            np.copyto(part, table[mixed], where=part <= brightest)
+            np.copyto(part, table.take(mixed.astype(np.intp)), where=part <= brightest)
     return result

@@ -116,8 +116,8 @@ def augment_image(
 ) -> list[Image]:
     """Up to `rate` copies, each different from the image and from the others.
 
-    There are fewer when no draw differs: a flat image has none. `rotate` and `scale` move
-    objects, so use `augment_with_boxes` to have the boxes follow.
+    There are fewer when no draw differs: a flat image has none. `rotate`, `scale`, `turn` and
+    `recommended` move objects, so use `augment_with_boxes` to have the boxes follow.
     """
     if Recipe(policy).needs_boxes:
         raise UsageError(f"{policy} needs the image's boxes; use robit.augment_with_boxes")

@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 
 import robit
 from benchmarks.map import report
@@ -19,6 +20,13 @@ from tests.support import DOTA_ROWS, make_dota, put
 
 ROOT = Path(__file__).parents[2]
 TOY = "--steps", 1, "--seeds", 1, "--jobs", 1, "--weights", "none"
+
+
+@pytest.fixture(autouse=True)
+def _threads_restored():
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture
@@ -54,9 +62,9 @@ def test_arms_get_equal_steps_and_a_second_command_only_adds_what_is_missing(dat
 
 
 def test_equal_epochs_give_the_copies_seven_times_the_steps(data):
-    options = "--preset", "equal-epochs", "--epochs", 3, "--seeds", 1, "--weights", "none"
+    options = "--preset", "equal-epochs", "--epochs", 30, "--seeds", 1, "--weights", "none"
     _, (none, omega4) = compare(data, *options, "--jobs", 2)
-    assert (none["steps"], omega4["steps"]) in ((1, 7), (1, 3), (1, 4))
+    assert none["steps"] == math.ceil(omega4["steps"] / 7) < omega4["steps"]
 
 
 def test_yolo_gets_the_steps_that_are_asked_for(data):

@@ -106,4 +106,4 @@ def test_held_out_scenes_leave_a_shared_label_folder_alone(tmp_path):
 def test_images_that_ultralytics_would_misread_are_counted(tmp_path):
     put(make_dota(tmp_path / "in") / "val/images/P0003.png", scene()[..., 0].astype(np.uint16))
     summary = robit.convert_dataset(tmp_path / "in", tmp_path / "out", to="yolo-obb")
-    assert summary.changes["images have 16 bits, and Ultralytics expects 8"] == 1
+    assert summary.changes["images have 16 bits, of which Ultralytics drops the low 8"] == 1

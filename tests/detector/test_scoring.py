@@ -140,5 +140,5 @@ def test_the_command_explains_bad_input(scenes, tmp_path, command, row, options,
 def test_ids_match_whichever_other_images_were_predicted(tmp_path):
     scored = [tmp_path / "val/images/a.png", tmp_path / "val/images/c.png"]
     assert ids_among(scored, {"train/images/a", "val/images/a", "c"}) == ["val/images/a", "c"]
-    with pytest.raises(UsageError, match="fits both"):
+    with pytest.raises(robit.UsageError, match="fits both"):
         ids_among([tmp_path / "CAR/P1.png", tmp_path / "PLANE/P1.png"], {"P1"})

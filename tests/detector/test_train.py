@@ -96,6 +96,28 @@ def test_a_finished_run_is_never_overwritten(short, undisturbed, command, option
     assert contents(undisturbed) == before
 
 
+def test_a_rerun_scores_mended_validation_labels(write_scenes, quick, command, tmp_path):
+    write_scenes(tmp_path / "data/train", "ab")
+    label = write_scenes(tmp_path / "data/val", "cd") / "labelTxt/c.txt"
+    rows, counted = label.read_text(), []
+    for text, status in ("1 2 3\n", 1), (rows, 0):
+        label.write_text(text)
+        options = "--steps", 1, "--out", tmp_path / "run"
+        command(train.main, tmp_path / "data", *quick, *options, status=status)
+        counted.append(json.loads((tmp_path / "run/metrics.json").read_text())["objects"]["cyan"])
+    assert counted == [2, 4]
+
+
+def test_one_of_several_label_folders_can_be_chosen(write_scenes, quick, command, tmp_path):
+    data = write_scenes(tmp_path / "data", "ab")
+    (data / "labelTxt-v1.5").mkdir()
+    for stem in "ab":
+        (data / f"labelTxt-v1.5/{stem}.txt").write_text("5 5 40 5 40 20 5 20 crane 0\n")
+    options = "--steps", 1, "--out", tmp_path / "run", "--labels", "labelTxt-v1.5"
+    command(train.main, data, *quick, *options)
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["objects"] == {"crane": 1}
+
+
 def test_a_folder_in_other_use_is_refused(short, command, tmp_path):
     with filelock.FileLock(tmp_path / ".lock"):
         assert "another process" in command(train.main, *short, "--out", tmp_path, status=2).stderr

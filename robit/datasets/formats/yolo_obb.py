@@ -58,7 +58,7 @@ class YoloObb(Format):
         troubles = {
             "are under 10 px a side, which Ultralytics rejects": min(size_wh) < 10,
             "are too large for Ultralytics to open; use --tile": math.prod(size_wh) > _PILLOW_LIMIT,
-            "have 16 bits, and Ultralytics expects 8": header.sample_bytes > 1,
+            "have 16 bits, of which Ultralytics drops the low 8": header.sample_bytes > 1,
             "have bands other than grey or RGB, which Ultralytics may not open": (
                 header.channels - header.alpha not in (1, 3)
             ),
