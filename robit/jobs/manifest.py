@@ -12,9 +12,7 @@ from robit.limits import MAX_MANIFEST_LINE_BYTES
 
 VERSION = 1
 INDEXES = ""  # stands for the source of `data.yaml` and the split lists
-_UNSAFE_PATH = re.compile(
-    r"(^|[/\\])\.\.([/\\]|$)|^[/\\]|^[A-Za-z]:[/\\]|[\0\ud800-\udc7f\udd00-\udfff]|^$"
-)
+_IN_NO_FILE_NAME = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
@@ -144,7 +142,9 @@ def _typed(value: Any, kind: Any) -> Any:
 
 def _inner_path(value: Any) -> str:
     """Resuming deletes outdated files, so no path may lead out of OUT."""
-    if _UNSAFE_PATH.search(value):
+    parts = value.replace("\\", "/").split("/")
+    is_absolute = not parts[0] or parts[0][1:] == ":"
+    if is_absolute or ".." in parts or _IN_NO_FILE_NAME.search(value):
         raise ValueError
     return str(value)
 
