@@ -16,6 +16,7 @@ import numpy as np
 import robit
 from benchmarks.measuring import ROBIT, data_option, run_process, save
 from robit.datasets.images.writing import write_image
+from robit_cli.reporting import INTERRUPTED
 
 _CHIP, _BLOCK = 64, 1000
 
@@ -52,11 +53,14 @@ def _augment_twice(source: Path, *options: object) -> dict[str, Any]:
 
 def _seconds_to_stop(source: Path, after: float) -> float:
     out = source.with_name("out")
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen([*ROBIT, "augment", source, out], stderr=subprocess.DEVNULL)
     time.sleep(after)
     started = time.perf_counter()
     process.send_signal(signal.SIGINT)
-    process.wait()
+    if process.wait() != INTERRUPTED:
+        raise click.ClickException(f"the job was not running after {after} s; raise --side")
     stopped = time.perf_counter()
     shutil.rmtree(out, ignore_errors=True)
     return round(stopped - started, 2)
@@ -101,7 +105,7 @@ def _huge_scene(data: Path, work: Path, side: int) -> dict[str, Any]:
         "allowed_mb": 3 * decoded_mb + 500,
         "whole": _augment_twice(source),
         "tiled": _augment_twice(source, "--tile", 1024),
-        "seconds_to_stop": {after: _seconds_to_stop(source, after) for after in (3, 12, 20)},
+        "seconds_to_stop": {after: _seconds_to_stop(source, after) for after in (2, 7, 12)},
     }
 
 

@@ -1,5 +1,7 @@
 """How commands talk: messages and progress on stderr, JSON on stdout, and the exit status."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -26,6 +28,9 @@ class Commands(click.Group):
         # Tasks already fill the cores; OpenCV's and BLAS's own threads would only spin.
         for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
             os.environ.setdefault(name, "1")
+        # numba makes very many lasting objects, which the collector would keep visiting.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(context)
         except RobitError as error:

@@ -61,7 +61,9 @@ def test_every_help_has_an_example(name):
     assert f"  robit {name}" in robit_command(name, "--help").stdout.partition("Example")[2]
 
 
-@pytest.mark.parametrize("page", [DOCS.with_name("README.md"), *DOCS.glob("*.md")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [DOCS.with_name("README.md"), *DOCS.glob("*.md")], ids=lambda p: p.name
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

@@ -1,6 +1,8 @@
 import io
 import struct
 import zlib
+from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -27,7 +29,49 @@ def png_bytes(pixels, mapper=map):
 @pytest.mark.parametrize("spread", [1, 9, 65536])
 def test_libpng_reads_back_what_we_write(tmp_path, dtype, shape, spread):
     pixels = np.random.default_rng(0).integers(0, spread, shape).astype(dtype)
-    assert np.array_equal(read_image(put(tmp_path / "a.png", png_bytes(pixels))), pixels)
+    path = put(tmp_path / "a.png", png_bytes(pixels))
+    assert np.array_equal(read_with_libpng(path), pixels)
+    assert np.array_equal(read_image(path), pixels)
+
+
+def read_with_libpng(path):
+    return reading.read_raster(path, replace(read_header(path), plain_png=False)).pixels
+
+
+def chunk(kind, data):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def random_png(seed, filters=5, rows_short=0):
+    """Any bytes are valid filtered rows. Each row takes any filter, and chunks any size."""
+    rng = np.random.default_rng(seed)
+    (colour_type, channels), depth = [(0, 1), (4, 2), (2, 3), (6, 4)][seed % 4], rng.choice([1, 2])
+    width, height = rng.choice([1, 2, 37, 600], 2)
+    rows = rng.integers(rng.choice([1, 4, 256]), size=(height, 1 + width * channels * depth))
+    rows[:, 0] = filters - 1 - rng.permutation(height) % filters
+    stream = zlib.compress(rows[rows_short:].astype(np.uint8).tobytes(), rng.choice([0, 1]))
+    cuts = [0, *np.sort(rng.integers(len(stream), size=rng.choice([0, 30]))), len(stream)]
+    layout = struct.pack(">IIBBBBB", width, height, 8 * depth, colour_type, 0, 0, 0)
+    chunks = [chunk(b"IHDR", layout), chunk(b"tEXt", b"a\0b")]
+    chunks += [chunk(b"IDAT", stream[start:stop]) for start, stop in pairwise(cuts)]
+    return b"".join([b"\x89PNG\r\n\x1a\n", *chunks, chunk(b"IEND", b"")])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_we_read_what_libpng_reads(tmp_path, seed):
+    path = put(tmp_path / "a.png", random_png(seed) + b"trailer")
+    ours, theirs = read_image(path), read_with_libpng(path)
+    assert ours.dtype == theirs.dtype
+    assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_damaged_png_is_an_error(tmp_path, seed):
+    flipped = bytearray(random_png(seed))
+    flipped[np.random.default_rng(seed).integers(56, len(flipped) - 12)] ^= 16
+    for data in bytes(flipped), random_png(seed, filters=6), random_png(seed, rows_short=1):
+        with pytest.raises(robit.DataError, match="damaged"):
+            read_image(put(tmp_path / "a.png", data))
 
 
 def test_png_checksums_hold_and_bytes_do_not_depend_on_threads():

@@ -28,6 +28,7 @@ class Header:
     orientation: int = 1  # EXIF
     indexed_or_cmyk: bool = False
     plain_tiff: bool = False  # OpenCV reads it faithfully
+    plain_png: bool = False  # whole bytes, with no palette and no interlacing
     geo_tags: dict[int, Any] = field(default_factory=dict)
 
     @property
@@ -96,11 +97,14 @@ def _header(container: str, image: Image.Image) -> Header:
 
 
 def _png_header(image: Image.Image, start: bytes) -> Header:
-    bits, colour_type = struct.unpack_from("BB", start, 24)
+    bits, colour_type, interlaced = struct.unpack_from("BBxxB", start, 24)
     channels = {0: 1, 4: 2, 6: 4}.get(colour_type, 3)
     sample_bytes = 2 if bits == 16 else 1
     alpha = channels in (2, 4)
-    return Header("png", image.size, channels, sample_bytes, alpha, _exif_orientation(image))
+    return Header(
+        "png", image.size, channels, sample_bytes, alpha, _exif_orientation(image),
+        plain_png=bits >= 8 and colour_type != 3 and not interlaced,
+    )  # fmt: skip
 
 
 def _exif_orientation(image: Image.Image) -> int:

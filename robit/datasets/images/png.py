@@ -10,17 +10,16 @@ from typing import IO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
-from numpy import int16, uint64
+from numpy import uint64
 
-from robit.arrays import Bytes, Image, channel_count
+from robit.arrays import Image, channel_count
 from robit.datasets.images.deflate import FINAL_BLOCK, deflate_piece
-from robit.kernels import kernel
+from robit.datasets.images.png_filters import filter_rows
 from robit.parallel import Mapper
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ZLIB_HEADER = b"\x78\x01"
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-_PAETH = 4
 _BAND_BYTES = 2**19
 _ADLER_BASE = 65521
 
@@ -64,28 +63,8 @@ def _compress_band(pixels: Image, rows: int, top: int) -> _Band:
     raw = raw.view(np.uint8)
     above, raw = (raw[0], raw[1:]) if top else (np.zeros_like(raw[0]), raw)
     filtered = np.empty((len(raw), raw.shape[1] + 1), np.uint8)
-    _paeth(raw, above, filtered, uint64(raw.shape[1] // pixels.shape[1]))
+    filter_rows(raw, above, filtered, uint64(raw.shape[1] // pixels.shape[1]))
     data = filtered.reshape(-1)
     compressed = deflate_piece(data)
     crc = isal_zlib.crc32(compressed, isal_zlib.crc32(b"IDAT"))
     return _Band(compressed, crc, isal_zlib.adler32(data.data), data.size)
-
-
-@kernel
-def _paeth(rows: Bytes, above: Bytes, filtered: Bytes, pixel_bytes: uint64) -> None:
-    one = uint64(1)
-    for index in range(len(rows)):
-        row, out = rows[index], filtered[index]
-        out[0] = _PAETH
-        for first in range(pixel_bytes):
-            out[first + one] = row[first] - above[first]
-        for left_at in range(uint64(len(row)) - pixel_bytes):
-            at = left_at + pixel_bytes
-            left, up, corner = int16(row[left_at]), int16(above[at]), int16(above[left_at])
-            # The casts keep the arithmetic narrow, which fits four times as much in a vector.
-            rise, run = int16(up - corner), int16(left - corner)
-            to_left, to_up, to_corner = abs(rise), abs(run), abs(int16(rise + run))
-            nearest = up if to_up <= to_corner else corner
-            nearest = left if to_left <= min(to_up, to_corner) else nearest
-            out[at + one] = row[at] - nearest
-        above = row

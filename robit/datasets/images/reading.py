@@ -46,6 +46,12 @@ def _decode(path: Path, header: Header) -> Image:
         return _decode_tiff(path, header)
     if header.container == "jpeg":
         return _upright(_decode_jpeg(path, header), header)
+    if header.plain_png:
+        from robit.datasets.images.png_reading import read_png  # numba loads only when needed
+
+        if (pixels := read_png(path, header)) is None:
+            raise DataError(_DAMAGED)
+        return _upright(pixels, header)
     if header.container == "png":
         _require_png_end(path)
     return _upright(_decode_with_opencv(path, header), header)
