@@ -9,7 +9,7 @@ Augmentation = Literal["none", "flips", "paper", "full"]
 
 LEVEL_STRIDES = (8, 16, 32)
 MIN_SCORE = 0.05  # Detections are kept from here, as AP needs the whole curve,
-SHOWN_SCORE = 0.3  # and are drawn, and counted in precision and recall, from here.
+SHOWN_SCORE = 0.45  # and are drawn and counted from here, where F1 peaks on training scenes.
 
 
 class Backbone(NamedTuple):

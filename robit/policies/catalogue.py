@@ -15,10 +15,10 @@ from robit.policies.draws import Draw
 from robit.policies.edits import Edit, RegionEdit, ToneEdit, WarpEdit
 from robit.policies.picture import Picture
 
-_MIN_ZOOM, _MAX_ZOOM = 0.6, 1.6
+_MIN_ZOOM, _MAX_ZOOM = 0.8, 1.25
 _MIN_SHRUNK_SIDE = 12  # of a square with the smallest object's area
-_MAX_TILT = 0.6
-_MAX_HUE = math.pi
+_MAX_TILT = 0.5
+_MAX_HUE = 0.3
 
 
 def omega1(picture: Picture, draw: Draw) -> Edit:
@@ -86,8 +86,8 @@ def turn(picture: Picture, draw: Draw) -> Edit:
 def tone(picture: Picture, draw: Draw) -> Edit:
     # Rising all the way, and never clipped, so that no object can melt into its ground.
     slopes = np.exp(draw.spread("tilt", -_MAX_TILT, _MAX_TILT) * np.linspace(1, -1, 8))
-    curve = np.cumsum([0, *slopes]) / slopes.sum() * draw.spread("white", 0.75, 1)
-    mix = colour_mix(draw.spread("hue", -_MAX_HUE, _MAX_HUE), draw.spread("saturation", 0.4, 1.5))
+    curve = np.cumsum([0, *slopes]) / slopes.sum() * draw.spread("white", 0.85, 1)
+    mix = colour_mix(draw.spread("hue", -_MAX_HUE, _MAX_HUE), draw.spread("saturation", 0.7, 1.4))
     return ToneEdit(curve.round(4), mix.round(4))
 
 

@@ -27,16 +27,6 @@ from tests.support import (
 )
 
 
-@pytest.fixture
-def source(tmp_path):
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def test_out_holds_the_originals_and_copies_of_training_images(source, out):
     before = digests(make_dota(source))
     result = robit_command("augment", "--policy", "omega4", "--rate", 2, source, out)

@@ -26,16 +26,6 @@ HUGE_BMP = b"BM" + struct.pack("<IIIIiiHH", 54, 0, 54, 40, 100_000, 100_000, 1, 
 ENTITIES = '<!DOCTYPE a [<!ENTITY b SYSTEM "secret.txt">]><HRSC_Image>&b;</HRSC_Image>'
 
 
-@pytest.fixture
-def source(tmp_path):
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def failures(source, out, *options):
     said = robit_command("augment", "--rate", 1, *options, source, out, status=1).stderr
     return [line.removeprefix("Failed: ") for line in said.splitlines() if "Failed: " in line]

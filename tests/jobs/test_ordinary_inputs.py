@@ -29,11 +29,6 @@ CLEAN = "10 10 50 12 49 30 9 28 ship 0\n60 40 90 40 90 60 60 60 ship 0\n"
 
 
 @pytest.fixture
-def source(tmp_path):
-    return tmp_path / "in"
-
-
-@pytest.fixture
 def run(source, tmp_path):
     def augment(*options):
         augment.said = robit_command(

@@ -34,11 +34,6 @@ def source(tmp_path):
     return make_dota(tmp_path / "in", {"train": 5, "val": 1})
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def undisturbed(source, *options):
     robit_command("augment", *options, source, fresh := source.with_name("fresh"))
     return digests(fresh)

@@ -136,7 +136,7 @@ def test_turn_spreads_six_copies_over_the_angles_that_flips_do_not_give():
     assert sorted(sixths) == list(range(6))
 
 
-@pytest.mark.parametrize(("side", "least"), [(5, 5), (15, 12), (60, 36)])
+@pytest.mark.parametrize(("side", "least"), [(5, 5), (15, 12), (60, 48)])
 def test_recommended_never_shrinks_a_small_object(side, least):
     boxes = rectangle_corners([[100, 100, side, side, 0], [200, 100, 80, 80, 0], [9, 9, 0, 0, 0]])
     copies = robit.augment_with_boxes(IMAGE, boxes, "recommended", 18)

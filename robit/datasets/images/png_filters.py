@@ -41,9 +41,9 @@ def unfilter_rows(filtered: Bytes, above: Bytes, rows: Bytes, pixel_bytes: uint6
         kind, rest = stored[0], range(length - pixel_bytes)
         if kind > _PAETH:
             return False
-        for at in range(length if kind in (_NONE, _UP) else pixel_bytes):
-            up = int16(above[at]) >> (1 if kind == _AVERAGE else 0)
-            row[at] = stored[at + one] + (up if kind >= _UP else 0)
+        for alone in range(length if kind in (_NONE, _UP) else pixel_bytes):  # with no left pixel
+            up = int16(above[alone]) >> (1 if kind == _AVERAGE else 0)
+            row[alone] = stored[alone + one] + (up if kind >= _UP else 0)
         if kind == _LEFT:
             for left_at in rest:
                 at = left_at + pixel_bytes

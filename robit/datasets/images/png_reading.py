@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
@@ -14,6 +14,7 @@ from robit.datasets.images.png_filters import unfilter_rows
 
 _SIGNATURE_BYTES, _ZLIB_HEADER_BYTES = 8, 2
 _PIECE_BYTES, _BAND_BYTES = 2**18, 2**19
+_DAMAGE: Any = (EOFError, StopIteration, ValueError, isal_zlib.error, struct.error)
 
 
 def read_png(path: Path, header: Header) -> Image | None:
@@ -24,7 +25,7 @@ def read_png(path: Path, header: Header) -> Image | None:
     with path.open("rb", buffering=_PIECE_BYTES) as file:
         try:
             _fill(pixels, _compressed_pieces(file))
-        except (EOFError, StopIteration, ValueError, igzip_lib.IsalError, struct.error):
+        except _DAMAGE:
             return None
     return pixels if np.dtype(f">u{pixels.itemsize}").isnative else pixels.byteswap(inplace=True)
 
