@@ -36,8 +36,8 @@ workers_option = option("--workers", type=int, help="Threads.  [default: the usa
 
 recipe_options = _all_of(
     option("--policy", metavar="NAME",
-           help="recommended, omega1 to omega4, bird, rbird, focus, positives, rotate, scale, "
-                "turn or tone; join several with +.  [default: omega4]"),
+           help="recommended, omega1 to omega4, bird, rbird, focus, positives, rotate or "
+                "scale; join several with +.  [default: omega4]"),
     option("--planes", type=int, help="Bitplanes kept, 3 to 7. Fewer change more.  [default: 7]"),
     option("--probability", type=float, help="Each region's chance in a copy.  [default: 0.5]"),
 )  # fmt: skip

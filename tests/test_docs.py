@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from robit.policies.catalogue import CHAINS, POLICIES
+from robit.policies.catalogue import POLICIES
 from robit_cli.main import main
 from tests.support import robit_command
 
@@ -75,7 +75,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_policy_is_documented():
     page, help_text = (DOCS / "method.md").read_text(), robit_command("augment", "--help").stdout
-    for name in *POLICIES, *CHAINS:
+    for name in POLICIES:
         assert f"| `{name}` |" in page
         assert name in help_text or name in ("omega2", "omega3")  # given as a range
 

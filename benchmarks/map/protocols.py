@@ -24,7 +24,7 @@ class Protocol:
     fraction: float = 1.0  # Of the images get copies.
     tile: int | None = None
     detector: Literal["ppd", "yolo11n-obb"] = "ppd"
-    steps: int | None = 800  # Or else epochs.
+    steps: int | None = 2400  # Or else epochs.
     epochs: float | None = None
     recipe: str = "default"
     backbone: str = "mobile"  # A third of resnet18's cost, so that two cores can afford many runs.
@@ -52,7 +52,7 @@ _UCAS_SPLIT = {"scenes": 755, "scored": "held-out", "held_out_share": 0.3}
 
 PRESETS = {
     MAIN: [Protocol()],
-    "equal-epochs": [Protocol("equal-epochs", (NONE, "omega4"), steps=None, epochs=2)],
+    "equal-epochs": [Protocol("equal-epochs", (NONE, "omega4"), steps=None, epochs=4)],
     "own-augmentation": [Protocol("own-augmentation", HEADLINE_ARMS, augment="full")],
     "yolo11n-obb": [Protocol("yolo11n-obb", HEADLINE_ARMS, detector="yolo11n-obb")],
     "search": [Protocol("search", (NONE, "rotate", "recommended"), scored="held-out")],

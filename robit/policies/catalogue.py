@@ -10,15 +10,12 @@ from robit.arrays import Integers
 from robit.geometry.boxes import NO_AREA, areas
 from robit.geometry.touching import touch_boxes
 from robit.geometry.warp import rotation, scaling
-from robit.pixels.tones import colour_mix
 from robit.policies.draws import Draw
-from robit.policies.edits import Edit, RegionEdit, ToneEdit, WarpEdit
+from robit.policies.edits import Edit, RegionEdit, WarpEdit
 from robit.policies.picture import Picture
 
 _MIN_ZOOM, _MAX_ZOOM = 0.8, 1.25
 _MIN_SHRUNK_SIDE = 12  # of a square with the smallest object's area
-_MAX_TILT = 0.5
-_MAX_HUE = 0.3
 
 
 def omega1(picture: Picture, draw: Draw) -> Edit:
@@ -72,7 +69,7 @@ def scale(picture: Picture, draw: Draw) -> Edit:
     return WarpEdit(scaling(picture.size_wh, factor))
 
 
-def turn(picture: Picture, draw: Draw) -> Edit:
+def recommended(picture: Picture, draw: Draw) -> Edit:
     # Trainers flip, which folds all angles into a quarter turn: spread the copies over that.
     angle = draw.spread("angle", 0, math.pi / 2) * draw.rng.choice([-1, 1])
     angle += math.pi * draw.rng.integers(2)
@@ -81,14 +78,6 @@ def turn(picture: Picture, draw: Draw) -> Edit:
     least = np.clip(_MIN_SHRUNK_SIDE / sides.min(), _MIN_ZOOM, 1) if len(sides) else 1
     factor = math.exp(draw.spread("zoom", math.log(least), math.log(_MAX_ZOOM)))
     return WarpEdit(rotation(picture.size_wh, angle, factor))
-
-
-def tone(picture: Picture, draw: Draw) -> Edit:
-    # Rising all the way, and never clipped, so that no object can melt into its ground.
-    slopes = np.exp(draw.spread("tilt", -_MAX_TILT, _MAX_TILT) * np.linspace(1, -1, 8))
-    curve = np.cumsum([0, *slopes]) / slopes.sum() * draw.spread("white", 0.85, 1)
-    mix = colour_mix(draw.spread("hue", -_MAX_HUE, _MAX_HUE), draw.spread("saturation", 0.7, 1.4))
-    return ToneEdit(curve.round(4), mix.round(4))
 
 
 def _mask_some(regions: Integers, draw: Draw) -> RegionEdit:
@@ -116,7 +105,5 @@ POLICIES = {
     "positives": Policy(positives, needs_boxes=True),
     "rotate": Policy(rotate, moves_boxes=True, peak_area_factor=2.25),
     "scale": Policy(scale, moves_boxes=True, peak_area_factor=2.25),
-    "turn": Policy(turn, moves_boxes=True, peak_area_factor=2.25 * _MAX_ZOOM**2),
-    "tone": Policy(tone),
+    "recommended": Policy(recommended, moves_boxes=True, peak_area_factor=2.25 * _MAX_ZOOM**2),
 }
-CHAINS = {"recommended": ("tone", "turn")}

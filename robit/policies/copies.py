@@ -12,7 +12,7 @@ from robit.arrays import Floats, Image, check_image
 from robit.errors import UsageError, require_share, require_whole
 from robit.geometry.annotations import Annotation, Annotations
 from robit.limits import MAX_RATE
-from robit.policies.catalogue import CHAINS, POLICIES, Policy
+from robit.policies.catalogue import POLICIES, Policy
 from robit.policies.draws import MASK_COUNT, Draw
 from robit.policies.edits import Edit, RegionEdit
 from robit.policies.picture import Picture
@@ -38,9 +38,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         names = str(self.policy).split("+")
-        if len(names) > _MAX_STEPS or not set(names) <= {*POLICIES, *CHAINS}:
+        if len(names) > _MAX_STEPS or not set(names) <= POLICIES.keys():
             raise UsageError(
-                f"policy must be one of {', '.join([*POLICIES, *CHAINS])}, "
+                f"policy must be one of {', '.join(POLICIES)}, "
                 f"or up to {_MAX_STEPS} of them joined by +, not {self.policy!r}"
             )
         require_whole("planes", self.planes, 3, 7)
@@ -48,8 +48,7 @@ class Recipe:
 
     @property
     def steps(self) -> list[Policy]:
-        names = self.policy.split("+")
-        return [POLICIES[step] for name in names for step in CHAINS.get(name, [name])]
+        return [POLICIES[name] for name in self.policy.split("+")]
 
     @property
     def moves_boxes(self) -> bool:
@@ -116,7 +115,7 @@ def augment_image(
 ) -> list[Image]:
     """Up to `rate` copies, each different from the image and from the others.
 
-    There are fewer when no draw differs: a flat image has none. `rotate`, `scale`, `turn` and
+    There are fewer when no draw differs: a flat image has none. `rotate`, `scale` and
     `recommended` move objects, so use `augment_with_boxes` to have the boxes follow.
     """
     if Recipe(policy).needs_boxes:

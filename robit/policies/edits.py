@@ -6,11 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from robit.arrays import Floats, Integers
+from robit.arrays import Integers
 from robit.errors import DataError
 from robit.geometry.warp import Warp
 from robit.limits import MAX_PIXELS
-from robit.pixels.tones import retone
 from robit.policies.picture import Picture
 
 
@@ -44,20 +43,7 @@ class WarpEdit:
         return {"warp": self.warp.matrix.tolist(), "size": list(self.warp.size_wh)}
 
 
-@dataclass(frozen=True, eq=False)
-class ToneEdit:
-    curve: Floats
-    mix: Floats  # 3 x 3
-
-    def apply(self, picture: Picture) -> Picture:
-        image = retone(picture.image, self.curve, self.mix, picture.colours, picture.low_bits)
-        return replace(picture, image=image)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"tone": self.curve.tolist(), "mix": self.mix.tolist()}
-
-
-Edit = RegionEdit | WarpEdit | ToneEdit
+Edit = RegionEdit | WarpEdit
 
 
 def edit_from_json(stored: Any, size_wh: tuple[int, int]) -> Edit:
@@ -68,11 +54,6 @@ def edit_from_json(stored: Any, size_wh: tuple[int, int]) -> Edit:
             width, height = map(int, stored["size"])
             if (np.abs(matrix) < 2**31).all() and min(width, height) > 0:
                 return WarpEdit(Warp(matrix, (width, height)))
-        elif "tone" in stored:
-            curve = np.array(stored["tone"], np.float64).reshape(-1)
-            mix = np.array(stored["mix"], np.float64).reshape(3, 3)
-            if len(curve) > 1 and (np.abs(curve - 0.5) <= 0.5).all() and np.isfinite(mix).all():
-                return ToneEdit(curve, mix)
         else:
             ((operation, listed),) = stored.items()
             rows = np.array(listed, np.int32).reshape(-1, 5).astype(np.int64)

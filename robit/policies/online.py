@@ -62,7 +62,7 @@ class RobitTransform:
     ) -> Image:
         """`key` names the image in the cache, in place of a checksum of its pixels."""
         picture = Picture.of(check_image(image), alpha=self._alpha)
-        if self._caches and not set(self._recipe.policy.split("+")) <= {"bird", "tone"}:
+        if self._caches and self._recipe.policy != "bird":
             picture.known_regions = self._cached_regions(picture, key)
         rng = rng or self._own_rng()
         number = int(rng.integers(MASK_COUNT)) + 1

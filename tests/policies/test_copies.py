@@ -77,7 +77,7 @@ def test_focus_changes_brightness_as_much_as_bitplanes_do():
 
 
 @pytest.mark.parametrize(
-    "policy", ["rotate", "scale", "turn", "rotate+scale+omega4", "omega4+rotate"]
+    "policy", ["rotate", "scale", "recommended", "rotate+scale+omega4", "omega4+rotate"]
 )
 def test_boxes_follow_the_pixels(policy):
     image = np.zeros((90, 140), np.uint8)
@@ -130,8 +130,8 @@ def test_wrong_settings_are_refused(settings, cause):
         robit.augment_image(IMAGE, **settings)
 
 
-def test_turn_spreads_six_copies_over_the_angles_that_flips_do_not_give():
-    axes = np.abs([edit.warp.matrix[:, 0] for edit in edits("turn")])
+def test_recommended_spreads_six_copies_over_the_angles_that_flips_do_not_give():
+    axes = np.abs([edit.warp.matrix[:, 0] for edit in edits("recommended")])
     sixths = np.arctan2(axes[:, 1], axes[:, 0]) // (np.pi / 12)
     assert sorted(sixths) == list(range(6))
 
@@ -142,27 +142,3 @@ def test_recommended_never_shrinks_a_small_object(side, least):
     copies = robit.augment_with_boxes(IMAGE, boxes, "recommended", 18)
     sides = [np.linalg.norm(corners[0, 1] - corners[0, 0]) for _, corners in copies]
     assert least <= min(sides) < 1.2 * least
-
-
-def test_tone_keeps_greys_grey_and_a_third_of_every_contrast():
-    ramp = np.arange(256, dtype=np.uint8).repeat(3).reshape(1, 256, 3).repeat(5, axis=0)
-    for copy in robit.augment_image(ramp, "tone", 60):
-        greys = copy[0].astype(int)
-        assert (greys == greys[:, :1]).all()
-        assert greys[0, 0] == 0
-        assert (greys[12:] - greys[:-12]).min() >= 4
-
-
-@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
-@pytest.mark.parametrize("bits", [8, 11])
-def test_tone_equals_its_definition_at_any_depth(channels, bits):
-    rng, white = np.random.default_rng(0), 2**bits - 1
-    image = rng.integers(0, 2**bits, (9, 7, channels)).astype(np.uint8 if bits == 8 else np.uint16)
-    image[0, 0] = np.iinfo(image.dtype).max
-    copy = Recipe("tone").draw(Picture.of(image), 0, 1)
-    (edit,), colours = copy.edits, channels - (channels in (2, 4))
-    mixed = image[..., :colours] @ edit.mix.T if colours == 3 else image[..., :colours]
-    expected = image.astype(float)
-    expected[..., :colours] = white * np.interp(mixed / white, np.linspace(0, 1, 9), edit.curve)
-    expected[image > white] = 65535
-    assert np.abs(copy.picture.image - expected).max() < 1.5
