@@ -1,4 +1,4 @@
-"""Oriented boxes as tensors: conversion, overlap and suppression, on any device.
+"""Oriented boxes as tensors: conversion and overlap, on any device.
 
 A *box* is `(x, y, length, breadth, angle)`: the centre, two full sides, and the direction of the
 first side in radians, clockwise on screen (x right, y down). *Corners* are `4 x 2`, in order
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 _TINY = 1e-12
-_NMS_BLOCK = 256
 _PAIR_CHUNK = 8192  # Keeps the 4 x 4 x pairs temporaries in a CPU's cache.
 
 
@@ -87,33 +86,3 @@ def overlapping_pairs(
     iou = skew_iou(first[rows], second[columns])
     above = iou > threshold
     return rows[above], columns[above], iou[above]
-
-
-def rotated_nms(corners: Tensor, scores: Tensor, labels: Tensor, threshold: float) -> Tensor:
-    """Indices that greedy suppression keeps within each class, by falling score."""
-    order = scores.argsort(descending=True, stable=True)
-    keep = torch.zeros_like(scores, dtype=torch.bool)
-    for label in torch.unique(labels):
-        waiting = order[labels[order] == label]
-        # Block by block: a heap of boxes on one object is gone after its best member is met.
-        while len(waiting):
-            block, waiting = waiting[:_NMS_BLOCK], waiting[_NMS_BLOCK:]
-            winners = block[_greedy_survivors(corners[block], threshold)]
-            keep[winners] = True
-            _, beaten, _ = overlapping_pairs(corners[winners], corners[waiting], threshold)
-            waiting = waiting[torch.ones_like(waiting, dtype=torch.bool).index_fill(0, beaten, 0)]
-    return order[keep[order]]
-
-
-def _greedy_survivors(corners: Tensor, threshold: float) -> Tensor:
-    """Mask of the survivors among boxes sorted best first."""
-    better, worse, _ = overlapping_pairs(corners, corners, threshold)
-    ordered = better < worse
-    better, worse = better[ordered], worse[ordered]
-    alive = torch.ones(len(corners), dtype=torch.bool, device=corners.device)
-    # Only survivors suppress. Each pass settles at least one more link of the longest chain.
-    while True:
-        updated = torch.ones_like(alive).index_fill(0, worse[alive[better]], 0)
-        if torch.equal(updated, alive):
-            return alive
-        alive = updated

@@ -11,10 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from detector.boxes import box_corners, rotated_nms
+from detector.boxes import box_corners
 from detector.coding import Grid, Outputs
 from detector.recipes import LEVEL_STRIDES, MIN_SCORE, Recipe
 from detector.resampling import cut_view
+from detector.suppression import rotated_nms, vote
 from robit import UsageError
 from robit.arrays import Floats, Image
 from robit.geometry.tiling import window_starts
@@ -67,10 +68,12 @@ class Detector:
     def __call__(self, image: Image) -> Detections:
         """Detect in an `H x W` or `H x W x C` image of any depth."""
         boxes, scores, labels = map(torch.cat, zip(*self._candidates(to_rgb8(image)), strict=True))
-        corners = box_corners(boxes)
-        kept = rotated_nms(corners, scores, labels, self.recipe.nms_iou)
+        suppression = rotated_nms(box_corners(boxes), scores, labels, self.recipe.nms_iou)
+        if self.recipe.name != "paper":
+            boxes = vote(boxes, scores, suppression)
+        kept = suppression.kept
         return Detections(
-            corners[kept].cpu().double().numpy(),
+            box_corners(boxes[kept]).cpu().double().numpy(),
             scores[kept].cpu().double().numpy(),
             np.array(self.classes)[labels[kept].cpu().numpy()],
         )

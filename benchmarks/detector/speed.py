@@ -13,8 +13,9 @@ import torch
 from benchmarks.detector import yolo
 from benchmarks.detector.accuracy import SCORED_CLASSES, YOLO, Detect, score, validation_samples
 from detector import export
-from detector.boxes import box_corners, rotated_nms
+from detector.boxes import box_corners
 from detector.runtimes import load_detector
+from detector.suppression import rotated_nms
 
 DATASET = "dota-subset"
 REPEATS = 3
@@ -71,7 +72,7 @@ def measure_nms() -> dict[str, Any]:
         labels = torch.zeros(CANDIDATES, dtype=torch.long)
         suppress = partial(rotated_nms, box_corners(boxes), torch.rand(CANDIDATES), labels, 0.2)
         figures[f"{objects} objects in {side} px"] = {
-            "kept": len(suppress()),
+            "kept": len(suppress().kept),
             "seconds": round(median(_seconds(suppress) for _ in range(5)), 3),
         }
     return figures

@@ -5,7 +5,8 @@ import pytest
 import shapely
 import torch
 
-from detector.boxes import box_corners, overlapping_pairs, rotated_nms, skew_iou
+from detector.boxes import box_corners, overlapping_pairs, skew_iou
+from detector.suppression import rotated_nms, vote
 from robit.geometry.boxes import rectangle_corners
 
 
@@ -101,15 +102,38 @@ def test_nms_matches_the_obvious_loop(extent, threshold):
         rivals = [kept for kept in expected if labels[kept] == labels[index]]
         if not rivals or shapely_iou(corners[rivals], corners[index]).max() <= threshold:
             expected.append(index)
-    kept = rotated_nms(corners, torch.from_numpy(scores), torch.from_numpy(labels), threshold)
+    kept = rotated_nms(corners, torch.from_numpy(scores), torch.from_numpy(labels), threshold).kept
     assert kept.tolist() == expected
 
 
 def test_a_suppressed_box_suppresses_nothing():
     chain = box_corners(torch.tensor([(4.0 * place, 0, 10, 4, 0) for place in range(300)]))
-    kept = rotated_nms(chain, torch.linspace(1, 0, 300), torch.zeros(300), 0.3)
+    kept = rotated_nms(chain, torch.linspace(1, 0, 300), torch.zeros(300), 0.3).kept
     assert kept.tolist() == list(range(0, 300, 2))
 
 
 def test_nms_of_nothing():
-    assert rotated_nms(torch.zeros(0, 4, 2), torch.zeros(0), torch.zeros(0), 0.3).tolist() == []
+    boxes, none = torch.zeros(0, 5), torch.zeros(0)
+    suppression = rotated_nms(box_corners(boxes), none, none, 0.3)
+    assert suppression.kept.tolist() == vote(boxes, none, suppression).tolist() == []
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_close_losers_of_its_class_move_a_winner(others):
+    boxes = torch.tensor(
+        [
+            [50, 50, 40, 20, 0],
+            [52, 50, 22, 44, math.pi / 2 + 0.1],  # the same way up, told by its other side
+            [70, 50, 40, 20, 0],  # suppressed, but too far to vote
+            [50, 53, 40, 20, 0],  # another class
+            *([500 + 50 * n, 50, 40, 20, 0] for n in range(others)),  # these part the first two
+        ]
+    )
+    scores = torch.tensor([0.8, 0.4, 0.5, 0.6] + [0.7] * others)
+    labels = torch.tensor([0, 0, 0, 1] + [0] * others)
+    suppression = rotated_nms(box_corners(boxes), scores, labels, 0.2)
+    assert sorted(suppression.kept.tolist()) == [0, *range(3, len(boxes))]
+    # Weights of 0.64 and 0.16 take it a fifth of the way.
+    boxes_after = vote(boxes, scores, suppression)
+    assert boxes_after[0].tolist() == pytest.approx([50.4, 50, 40.8, 20.4, 0.02], abs=1e-5)
+    assert torch.equal(boxes_after[1:], boxes[1:])
