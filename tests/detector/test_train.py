@@ -60,7 +60,9 @@ def test_the_seed_decides_the_model_and_the_workers_do_not(short, undisturbed, c
     assert not torch.equal(weights_of(tmp_path / "other")[name], weights_of(undisturbed)[name])
 
 
-def test_a_killed_run_resumes_to_the_same_model(short, undisturbed, command, tmp_path):
+def test_a_killed_run_resumes_to_the_same_model(short, undisturbed, command, tmp_path, monkeypatch):
+    # Rounding follows the thread count, and importing Ultralytics sets that of child processes.
+    monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
     arguments = [*map(str, short), "--out", str(tmp_path), "--save-every", "0"]
     with subprocess.Popen([sys.executable, "-m", "detector.train", *arguments]) as process:
         while not (tmp_path / "checkpoint.safetensors").exists() and process.poll() is None:
