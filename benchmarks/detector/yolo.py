@@ -1,4 +1,4 @@
-"""The peer: Ultralytics YOLO11n-obb, trained from scratch on tiles cut by its own tiler.
+"""The peer: Ultralytics YOLO11n-obb, trained from scratch.
 
 Its published OBB weights were trained on DOTA, the validation scenes here included, so they
 cannot be used.
@@ -22,6 +22,7 @@ from detector.inference import Detections
 from detector.optimisation import rate_factor
 from detector.recipes import MIN_SCORE
 from robit.arrays import Image
+from robit.datasets.model import Sample
 
 COST = "cost.json"
 WEIGHTS = "run/weights/last.pt"
@@ -49,54 +50,41 @@ def load(model: Path | str, work: Path) -> Any:
     return YOLO(str(model), task="obb")
 
 
-def write_tiles(data: Path, work: Path, classes: Sequence[str] = ()) -> Path:
-    """Cut the training split into a YOLO dataset, and return its data.yaml."""
+def train_minutes(data: Path, work: Path, minutes: float) -> None:
+    """With its own tiler and augmentation. Tiling is not counted; a stopped run starts again."""
+    model = load("yolo11n-obb.yaml", work)
     from ultralytics.data.split_dota import split_images_and_labels
 
     samples = [sample for sample in robit.open_dataset(data).samples if sample.split == "train"]
-    labels = [sample.read_annotations() for sample in samples]
-    names = list(classes) or sorted({name for each in labels for name in each.names})
+    names = sorted({name for sample in samples for name in sample.read_annotations().names})
     scenes, tiles = work / "scenes", work / "tiles"
-    for folder in ("images", "labels"):
-        (scenes / folder / "train").mkdir(parents=True, exist_ok=True)
-    for sample, annotations in zip(samples, labels, strict=True):
+    _write_labels(samples, names, scenes / "labels" / "train")
+    (scenes / "images" / "train").mkdir(parents=True, exist_ok=True)
+    for sample in samples:
         shutil.copyfile(sample.image, scenes / "images" / "train" / sample.image.name)
-        rows = (annotations.corners / sample.size()).reshape(-1, 8)
-        (scenes / "labels" / "train" / f"{sample.name}.txt").write_text(
-            "".join(
-                f"{names.index(name)} {' '.join(map(str, row))}\n"
-                for name, row in zip(annotations.names, rows, strict=True)
-                if name in names
-            )
-        )
     split_images_and_labels(str(scenes), str(tiles), "train", (TILE,), (TILE_OVERLAP,))
 
     labelled = {path.stem for path in (tiles / "labels" / "train").iterdir()}
     images = sorted((tiles / "images" / "train").iterdir())
     with_objects = [path for path in images if path.stem in labelled]
     background = [path for path in images if path.stem not in labelled][::BACKGROUND_TILE_PERIOD]
-    (tiles / "train.txt").write_text("".join(f"{path}\n" for path in with_objects + background))
-    # Ultralytics insists on validating. Its figure is not used, so it gets next to nothing.
-    (tiles / "unused.txt").write_text("".join(f"{path}\n" for path in with_objects[:2]))
-    description = {"train": "train.txt", "val": "unused.txt", "names": names}
-    (tiles / "data.yaml").write_text(json.dumps(description))
-    return tiles / "data.yaml"
-
-
-def train_minutes(data: Path, work: Path, minutes: float) -> None:
-    """With its own augmentation. Tiling is not counted, and a stopped run starts again."""
-    model = load("yolo11n-obb.yaml", work)
-    description = write_tiles(data, work)
+    description = _describe(with_objects + background, names, tiles)
     _train(model, description, work, time=minutes / 60, epochs=4, warmup_epochs=0.2)
 
 
 def train_steps(data: Path, work: Path, steps: int, seed: int, classes: Sequence[str]) -> None:
     """With flips alone. Ultralytics counts only epochs, so this is one epoch of repeated tiles."""
-    model = load("yolo11n-obb.yaml", work)
-    description = write_tiles(data, work, classes)
-    listed = description.with_name("train.txt")
-    tiles = np.random.default_rng(seed).permutation(listed.read_text().splitlines(keepends=True))
-    listed.write_text("".join(np.resize(tiles, steps * BATCH)))
+    model, tiles = load("yolo11n-obb.yaml", work), work / "tiles"
+    shutil.rmtree(tiles, ignore_errors=True)
+    # Its own tiler writes JPEG, which would erase the bitplanes.
+    robit.convert_dataset(
+        data, tiles, tile=TILE, overlap=TILE_OVERLAP, classes=classes,
+        keep_empty=1 / BACKGROUND_TILE_PERIOD, workers=torch.get_num_threads(),
+    )  # fmt: skip
+    samples = robit.open_dataset(tiles).samples
+    _write_labels(samples, classes, tiles / "labels")
+    order = np.resize(np.random.default_rng(seed).permutation(len(samples)), steps * BATCH)
+    description = _describe([samples[index].image for index in order], classes, tiles)
     progress = iter(np.arange(steps) / steps)
 
     def follow_schedule(trainer: Any) -> None:
@@ -107,6 +95,24 @@ def train_steps(data: Path, work: Path, steps: int, seed: int, classes: Sequence
     model.add_callback("on_train_batch_start", follow_schedule)
     off = dict.fromkeys(("mosaic", "scale", "translate", "hsv_h", "hsv_s", "hsv_v"), 0.0)
     _train(model, description, work, epochs=1, warmup_epochs=0, seed=seed, augmentations=[], **off)
+
+
+def _write_labels(samples: Sequence[Sample], names: Sequence[str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for sample in samples:
+        objects = sample.read_annotations()
+        rows = zip(objects.names, (objects.corners / sample.size()).reshape(-1, 8), strict=True)
+        lines = (f"{names.index(name)} {' '.join(map(str, row))}\n" for name, row in rows)
+        (folder / f"{sample.name}.txt").write_text("".join(lines))
+
+
+def _describe(images: Sequence[Path], names: Sequence[str], folder: Path) -> Path:
+    # Ultralytics insists on validating. Its figure is not used, so it gets next to nothing.
+    for name, listed in ("train.txt", images), ("unused.txt", images[:2]):
+        (folder / name).write_text("".join(f"{path}\n" for path in listed))
+    description = {"train": "train.txt", "val": "unused.txt", "names": names}
+    (folder / "data.yaml").write_text(json.dumps(description))
+    return folder / "data.yaml"
 
 
 def _train(model: Any, description: Path, work: Path, **settings: Any) -> None:

@@ -54,7 +54,7 @@ PRESETS = {
     MAIN: [Protocol()],
     "equal-epochs": [Protocol("equal-epochs", (NONE, "omega4"), steps=None, epochs=4)],
     "own-augmentation": [Protocol("own-augmentation", HEADLINE_ARMS, augment="full")],
-    "yolo11n-obb": [Protocol("yolo11n-obb", HEADLINE_ARMS, detector="yolo11n-obb")],
+    "yolo11n-obb": [Protocol("yolo11n-obb", HEADLINE_ARMS, detector="yolo11n-obb", steps=600)],
     "search": [Protocol("search", (NONE, "rotate", "recommended"), scored="held-out")],
     "dota": [
         replace(
