@@ -8,7 +8,6 @@ import numpy as np
 
 from robit.arrays import Integers
 from robit.geometry.boxes import NO_AREA, areas
-from robit.geometry.touching import touch_boxes
 from robit.geometry.warp import rotation, scaling
 from robit.policies.draws import Draw
 from robit.policies.edits import Edit, RegionEdit, WarpEdit
@@ -48,8 +47,7 @@ def rbird(picture: Picture, draw: Draw) -> Edit:
 
 
 def positives(picture: Picture, draw: Draw) -> Edit:
-    regions = picture.regions()
-    return _mask_some(regions[touch_boxes(regions, picture.objects.corners)], draw)
+    return _mask_some(picture.regions()[picture.positive()], draw)
 
 
 def focus(picture: Picture, draw: Draw) -> Edit:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robit.arrays import Floats, Image, Integers, colour_count, size_wh
 from robit.geometry.annotations import Annotations
 from robit.geometry.tiling import Window
+from robit.geometry.touching import touch_boxes
 from robit.geometry.warp import Warp, move_points, warp_image
 from robit.parallel import Mapper
 from robit.pixels.depth import low_bit_count
@@ -22,6 +24,7 @@ class Picture:
     mapper: Mapper = map
     placement: Floats = field(default_factory=lambda: np.eye(3))  # scene coordinates to these
     known_regions: Integers | None = None
+    known_positive: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(
@@ -50,6 +53,12 @@ class Picture:
             self.known_regions = focus_regions(self.image, alpha=self.alpha, mapper=self.mapper)
         return self.known_regions
 
+    def positive(self) -> NDArray[np.bool_]:
+        """For each region, whether it touches an object."""
+        if self.known_positive is None:
+            self.known_positive = touch_boxes(self.regions(), self.objects.corners)
+        return self.known_positive
+
     def warped(self, warp: Warp) -> Self:
         return replace(
             self,
@@ -57,6 +66,7 @@ class Picture:
             objects=self.objects.with_corners(move_points(self.objects.corners, warp.matrix)),
             placement=np.vstack([warp.matrix, [0, 0, 1]]) @ self.placement,
             known_regions=None,
+            known_positive=None,
         )
 
     def cropped(self, window: Window, objects: Annotations) -> Self:
@@ -69,4 +79,5 @@ class Picture:
             mapper=map,
             placement=shift @ self.placement,
             known_regions=None,
+            known_positive=None,
         )

@@ -5,7 +5,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from robit.arrays import Bytes
-from robit.geometry.touching import touch_boxes
 from robit.views.drawing import Colour, draw_boxes
 from robit.views.study import Study
 
@@ -38,12 +37,13 @@ def _panels(
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_NEAREST
         return np.asarray(cv2.resize(pixels, size, interpolation=method))
 
-    labelled, outlined = fitted(study.source), fitted(study.source)
+    labelled = fitted(study.source)
+    outlined = labelled.copy()
     corners, regions = study.picture.objects.corners, study.picture.regions()
     draw_boxes(labelled, corners * zoom, _LABEL)
     unit_square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     frames = np.round((regions[:, None, :2] + unit_square * regions[:, None, 2:]) * zoom) + 0.5
-    positive = touch_boxes(regions, corners)
+    positive = study.picture.positive()
     draw_boxes(outlined, frames[~positive], _NEGATIVE)
     draw_boxes(outlined, frames[positive], _POSITIVE)
     heat = cv2.applyColorMap(fitted((255 * study.heat).astype(np.uint8)), cv2.COLORMAP_INFERNO)
@@ -54,22 +54,21 @@ def _panels(
     ]
     if study.copy is None:
         return panels
-    difference = cv2.absdiff(study.source, study.copy).astype(np.float32)
+    difference = cv2.absdiff(study.source, study.copy)
+    largest = int(difference.max())
     # Planes differ by powers of two, so a linear gain would show only the highest.
-    amplified = 255 * np.log1p(difference) / np.log1p(max(float(difference.max()), 1))
+    tones = 255 * np.log1p(np.arange(256).clip(max=largest)) / np.log1p(max(largest, 1))
+    amplified = np.asarray(cv2.LUT(difference, tones.astype(np.uint8)), np.uint8)
     return [
         *panels,
         (f"A copy ({policy})", fitted(study.copy)),
-        (
-            f"Difference, amplified (white is {difference.max():.0f})",
-            fitted(amplified.astype(np.uint8)),
-        ),
+        (f"Difference, amplified (white is {largest})", fitted(amplified)),
     ]
 
 
 def _legend(study: Study) -> list[tuple[str, Colour]]:
     picture, coverage = study.picture, study.coverage
-    positive = int(touch_boxes(picture.regions(), picture.objects.corners).sum())
+    positive = int(picture.positive().sum())
     lines = [
         (study.name[-48:], _TEXT),
         (study.part or "{} x {} px".format(*picture.size_wh), _TEXT),

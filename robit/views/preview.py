@@ -8,9 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from robit.datasets.detection import open_dataset
 from robit.datasets.formats import FORMATS
 from robit.datasets.images import IMAGE_SUFFIXES, read_raster
+from robit.datasets.images.writing import write_image
 from robit.datasets.model import Dataset, Sample
 from robit.datasets.splits import TRAIN
 from robit.errors import DataError, UsageError, require_whole
@@ -44,7 +47,10 @@ def write_preview(
     require_whole("count", count, 1, _MAX_COUNT)
     require_whole("seed", seed, 0)
     if recipe.moves_boxes:
-        raise UsageError("a preview compares pixels in place, so leave out rotate and scale")
+        raise UsageError(
+            "a preview compares pixels in place, so it cannot show rotate, scale or recommended; "
+            "to see those, run robit augment with --fraction 0.05"
+        )
     failures: list[str] = []
     if source.is_file() and source.suffix.lower() in IMAGE_SUFFIXES:
         dataset = _dataset_around(source, format, labels)
@@ -53,7 +59,7 @@ def write_preview(
         sample = next((s for s in samples if s.image == Path(os.path.abspath(source))), None)
         file = io.BytesIO()
         study = _study(source, sample, recipe, seed)
-        draw_figure(study, recipe.policy).save(file, "PNG", compress_level=3)
+        write_image(file, ".png", np.asarray(draw_figure(study, recipe.policy)))
         data = file.getvalue()
     else:
         out = _output_path(source, out, ".html", [])

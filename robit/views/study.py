@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from robit.arrays import Bytes, Singles
 from robit.geometry.clipping import usable
@@ -15,9 +15,9 @@ from robit.policies.copies import Recipe
 from robit.policies.draws import MASK_COUNT
 from robit.policies.picture import Picture
 from robit.views.coverage import Coverage, measure_coverage
+from robit.views.similarity import WINDOW, structural_similarity
 
 _MAX_SIDE, _PART_SIDE = 2560, 2048  # shown whole, a larger scene would hide its small objects
-_SSIM_WINDOW = 7
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ def study_picture(name: str, picture: Picture, recipe: Recipe, seed: int) -> Stu
     changed = [copy for copy in copies if not np.array_equal(copy, source)]
     psnr = ssim = None
     if changed:
-        psnr = float(np.mean([peak_signal_noise_ratio(source, copy) for copy in changed]))
-    if changed and min(picture.size_wh) >= _SSIM_WINDOW:
-        ssim = float(np.mean([_similarity(source, copy) for copy in changed]))
+        psnr = float(np.mean([cv2.PSNR(source, copy) for copy in changed]))
+    if changed and min(picture.size_wh) >= WINDOW:
+        ssim = float(np.mean([structural_similarity(source, copy) for copy in changed]))
     coverage = measure_coverage(picture.regions(), picture.objects.corners, picture.size_wh)
     first = copies[0] if copies else None
     return Study(name, picture, part, source, _heat(picture), first, coverage, psnr, ssim)
@@ -50,11 +50,6 @@ def study_picture(name: str, picture: Picture, recipe: Recipe, seed: int) -> Stu
 
 def _shown(picture: Picture) -> Bytes:
     return to_rgb8(picture.image, picture.alpha, picture.low_bits)
-
-
-def _similarity(source: Bytes, copy: Bytes) -> float:
-    one, other = source.astype(np.float32), copy.astype(np.float32)  # twice as fast as float64
-    return float(structural_similarity(one, other, channel_axis=2, data_range=255))
 
 
 def _busiest_part(picture: Picture) -> tuple[Picture, str]:
@@ -77,6 +72,6 @@ def _heat(picture: Picture) -> Singles:
     for block in blocks(picture.image):
         searched = with_margin(block)
         saliency = saliency_map(picture.image[searched], alpha=picture.alpha)
-        saliency /= np.percentile(saliency, 99.5) or saliency.max() or 1
+        saliency /= np.percentile(saliency[::3, ::3], 99.5) or saliency.max() or 1
         np.maximum(heat[searched], saliency, out=heat[searched])
     return heat.clip(0, 1)

@@ -6,16 +6,28 @@ import re
 import numpy as np
 import pytest
 from PIL import Image
+from skimage import metrics
 
 import robit
 from robit.geometry.boxes import rectangle_corners
 from robit.views.coverage import measure_coverage
+from robit.views.similarity import structural_similarity
 from tests.support import DOTA_ROWS, digests, make_dota, make_hrsc, put, robit_command, scene
 
 
 def greenish_pixels(path):
     red, green, blue = np.array(Image.open(path), int)[:450, :570].transpose(2, 0, 1)
     return ((green > red + 100) & (green > blue + 100)).sum()
+
+
+@pytest.mark.parametrize("shape", [(7, 7), (8, 31), (70, 45)])
+@pytest.mark.parametrize("low", [0, 250])
+def test_ssim_equals_scikit_images(shape, low):
+    rng = np.random.default_rng(low)
+    one = rng.integers(low, 256, (*shape, 3), dtype=np.uint8)
+    for other in one, one & 0xDF, ~one:
+        wanted = metrics.structural_similarity(one, other, channel_axis=2)
+        assert structural_similarity(one, other) == pytest.approx(wanted, abs=1e-5)
 
 
 def test_coverage_by_hand():
