@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-WORDS_PER_ADD = 8
+WORDS_PER_ADD = 8  # dilated maps held at once, so that the sums are visited less often
 _BYTE, _INT32, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 

@@ -49,9 +49,10 @@ def _closing_line(summary: "Summary", destination: str) -> str:
             f"{size_text(estimate.bytes)}, in about {_duration(estimate.seconds)}. "
             f"{destination} has {size_text(estimate.free_bytes)} free.{fit}"
         )
+    regions = f"{summary.regions:,} regions, " if summary.regions else ""
     return (
         f"{images} -> {summary.originals:,} originals and {summary.copies:,} copies, "
-        f"{summary.regions:,} regions, {size_text(summary.bytes)} of {summary.format} "
+        f"{regions}{size_text(summary.bytes)} of {summary.format} "
         f"in {destination}, {_duration(summary.seconds)}."
         + f" {len(summary.failed):,} failed; fix them and run this again." * bool(summary.failed)
         + " The last shard to end writes the lists and the manifest." * (not summary.complete)

@@ -1,12 +1,12 @@
 """Small datasets that tests make for themselves."""
 
-import hashlib
 import json
 import subprocess
 import sys
 
 import cv2
 import numpy as np
+import xxhash
 from click.testing import CliRunner
 from PIL import Image
 
@@ -97,7 +97,7 @@ def robit_process(*words, **options):
 def digests(root):
     """Every file under a folder, hidden ones too."""
     return {
-        path.relative_to(root).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        path.relative_to(root).as_posix(): xxhash.xxh128(path.read_bytes()).hexdigest()
         for path in sorted(root.rglob("*"))
         if path.is_file()
     }

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
+from robit.arrays import Floats
 from robit.errors import DataError
 from robit.limits import MAX_COORDINATE, MAX_LABEL_BYTES
 
@@ -76,12 +79,19 @@ def whole_number(field: str, meaning: str, highest: int) -> int:
     return int(value)
 
 
-def decimal(value: float, places: int = 2) -> str:
+def decimal_rows(table: Floats, places: int = 2) -> list[str]:
+    """Each row's numbers, with spaces between. One format call does all, for crowded scenes.
+
+    >>> decimal_rows(np.array([[10.0, -0.001], [1.256, 100.5]]))
+    ['10 0', '1.26 100.5']
     """
-    >>> decimal(10.0), decimal(-0.001), decimal(1.256)
-    ('10', '0', '1.26')
-    """
-    return f"{round(value, places) + 0.0:.{places}f}".rstrip("0").rstrip(".")
+    if not table.size:
+        return []
+    pattern = f"%.{places}f " * table.shape[1] + "\n"
+    text: str = pattern * len(table) % tuple((np.round(table, places) + 0.0).ravel().tolist())
+    for _ in range(places):
+        text = text.replace("0 ", " ")
+    return text.replace(". ", " ").split(" \n")[:-1]
 
 
 def encode_lines(lines: Iterable[str]) -> bytes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import Any, TypeVar
-from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from robit.datasets.text import number, whole_number
@@ -81,21 +81,21 @@ def difficulty_in(element: Element) -> int:
 
 
 def render_xml(root: str, fields: Mapping[str, Any]) -> bytes:
-    """A mapping becomes child elements, and a list becomes that element repeated."""
-    document = Element(root)
-    _fill(document, fields)
-    indent(document)
-    return bytes(tostring(document, encoding="utf-8")) + b"\n"
+    """A dict becomes child elements, and a list becomes that element repeated."""
+    return _elements({root: fields}, "").encode(errors="xmlcharrefreplace")
 
 
-def _fill(parent: Element, fields: Mapping[str, Any]) -> None:
+def _elements(fields: Mapping[str, Any], indent: str) -> str:
+    """Several times as fast as ElementTree's writer, which crowded scenes would wait for."""
+    lines = []
     for tag, values in fields.items():
         for value in values if isinstance(values, list) else [values]:
-            child = SubElement(parent, tag)
-            if isinstance(value, Mapping):
-                _fill(child, value)
-            else:
-                child.text = str(value)
+            if isinstance(value, dict):
+                value = f"\n{_elements(value, indent + '  ')}{indent}"
+            elif isinstance(value, str):
+                value = escape(value, quote=False)
+            lines.append(f"{indent}<{tag}>{value}</{tag}>\n")
+    return "".join(lines)
 
 
 def replace_texts(data: bytes, texts: Mapping[str, str]) -> bytes:

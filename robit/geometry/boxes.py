@@ -31,24 +31,26 @@ def rectangle_corners(rectangles: ArrayLike) -> Floats:
     return np.asarray(values[:, None, :2] + (_UNIT_CORNERS * values[:, None, 2:4]) @ axes)
 
 
-def fit_rectangle(corners: Floats) -> Floats:
-    """The smallest rectangle around one 4 x 2 box, as trainers fit it.
+def fit_rectangles(corners: Floats) -> Floats:
+    """N x 5: the smallest rectangle around each box, as trainers fit it.
 
     Its width runs the way of the box's first edge, so a rectangle keeps its corner order.
     """
-    origin = corners[0]  # OpenCV works in float32, which is coarse far from the origin
-    (x, y), (width, height), degrees = cv2.minAreaRect((corners - origin).astype(np.float32))
-    dx, dy = corners[1] - corners[0] + corners[2] - corners[3]
-    quarter_turns = round((np.degrees(np.arctan2(dy, dx)) - degrees) / 90)
-    if quarter_turns % 2:
-        width, height = height, width
-    angle = np.radians(degrees + 90 * quarter_turns)
-    return np.array([x + origin[0], y + origin[1], width, height, angle])
+    local = (corners - corners[:, :1]).astype(np.float32)  # coarse far from the origin
+    fits = [(*centre, *sides, degrees) for centre, sides, degrees in map(cv2.minAreaRect, local)]
+    rectangles = np.array(fits).reshape(-1, 5)
+    dx, dy = (corners[:, 1] - corners[:, 0] + corners[:, 2] - corners[:, 3]).T
+    quarter_turns = np.round((np.degrees(np.arctan2(dy, dx)) - rectangles[:, 4]) / 90)
+    rectangles[:, :2] += corners[:, 0]
+    swapped = quarter_turns[:, None] % 2 == 1
+    rectangles[:, 2:4] = np.where(swapped, rectangles[:, [3, 2]], rectangles[:, 2:4])
+    rectangles[:, 4] = np.radians(rectangles[:, 4] + 90 * quarter_turns)
+    return rectangles
 
 
 def long_side_rectangles(corners: Floats) -> Floats:
     """N x 5 fitted rectangles whose width is the longer side."""
-    rectangles = np.array([fit_rectangle(box) for box in corners]).reshape(-1, 5)
+    rectangles = fit_rectangles(corners)
     tall = rectangles[:, 3] > rectangles[:, 2] + 1e-3
     rectangles[tall] = rectangles[tall][:, [0, 1, 3, 2, 4]] + [0, 0, 0, 0, np.pi / 2]
     return rectangles

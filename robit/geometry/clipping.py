@@ -9,7 +9,14 @@ import shapely
 
 from robit.arrays import Floats
 from robit.geometry.annotations import Annotations
-from robit.geometry.boxes import NO_AREA, areas, fit_rectangle, outside, rectangle_corners, untangle
+from robit.geometry.boxes import (
+    NO_AREA,
+    areas,
+    fit_rectangles,
+    outside,
+    rectangle_corners,
+    untangle,
+)
 
 _MAX_TILT = np.radians(2)
 _OPPOSITE_SIDES = (((0, 1), (3, 2)), ((0, 3), (1, 2)))
@@ -34,26 +41,36 @@ def usable(objects: Annotations, size_wh: tuple[int, int]) -> Annotations:
 
 def fit_inside(corners: Floats, size_wh: tuple[int, int]) -> Floats:
     """Move every corner into the image. Each box must have some area there."""
-    result = corners.copy()
-    for index in np.flatnonzero(outside(corners, size_wh)):
-        result[index] = _fit_one(corners[index], size_wh)
+    result, crossing = corners.copy(), np.flatnonzero(outside(corners, size_wh))
+    if len(crossing):
+        result[crossing] = _fit_crossing(corners[crossing], size_wh)
     return result.clip(0, size_wh)
 
 
-def _fit_one(box: Floats, size_wh: tuple[int, int]) -> Floats:
-    angle = fit_rectangle(box)[4]
-    candidates = [box]
-    for axis, edge, outward in ((0, 0, -1), (1, 0, -1), (0, size_wh[0], 1), (1, size_wh[1], 1)):
-        candidates = [slid for quad in candidates for slid in _slide(quad, axis, edge, outward)]
-    upright = [quad for quad in candidates if _tilt(fit_rectangle(quad)[4], angle) <= _MAX_TILT]
+def _fit_crossing(boxes: Floats, size_wh: tuple[int, int]) -> Floats:
+    angles = fit_rectangles(boxes)[:, 4]
+    candidates = [_slid_inside(box, size_wh) for box in boxes]
+    owners = np.repeat(np.arange(len(boxes)), list(map(len, candidates)))
+    quads = np.array([quad for each in candidates for quad in each]).reshape(-1, 4, 2)
+    tilts = (fit_rectangles(quads)[:, 4] - angles[owners] + np.pi / 4) % (np.pi / 2) - np.pi / 4
+    sizes = areas(quads)
+    best, best_sizes = boxes.copy(), np.full(len(boxes), -1.0)
+    for index in np.flatnonzero(np.abs(tilts) <= _MAX_TILT):
+        if sizes[index] > best_sizes[owners[index]]:
+            best[owners[index]], best_sizes[owners[index]] = quads[index], sizes[index]
     # Sliding can leave a sliver of a box that is cut deeply; an inscribed rectangle may be better.
-    if not upright or areas(np.array(upright)).max() < areas(box[None])[0] / 2:
-        upright.append(_inscribed_rectangle(box, angle, size_wh))
-    return upright[int(areas(np.array(upright)).argmax())]
+    for index in np.flatnonzero(best_sizes < areas(boxes) / 2):
+        inscribed = _inscribed_rectangle(boxes[index], angles[index], size_wh)
+        if areas(inscribed[None])[0] > best_sizes[index]:
+            best[index] = inscribed
+    return best
 
 
-def _tilt(angle: float, other: float) -> float:
-    return float(abs((angle - other + np.pi / 4) % (np.pi / 2) - np.pi / 4))
+def _slid_inside(box: Floats, size_wh: tuple[int, int]) -> list[Floats]:
+    quads = [box]
+    for axis, edge, outward in ((0, 0, -1), (1, 0, -1), (0, size_wh[0], 1), (1, size_wh[1], 1)):
+        quads = [slid for quad in quads for slid in _slide(quad, axis, edge, outward)]
+    return quads
 
 
 def _slide(quad: Floats, axis: int, edge: int, outward: int) -> list[Floats]:

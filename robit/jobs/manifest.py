@@ -26,7 +26,7 @@ class Input(NamedTuple):
     path: str
     size: int
     mtime_ns: int
-    sha256: str
+    xxh128: str
 
 
 @dataclass(slots=True)
@@ -158,7 +158,7 @@ def _parse_record(stored: dict[str, Any]) -> Record:
         _typed(stored["source"], str),
         _typed(stored["plan"], str),
         [
-            Input(_inner_path(item["path"]), item["size"], item["mtime_ns"], item["sha256"])
+            Input(_inner_path(item["path"]), item["size"], item["mtime_ns"], item["xxh128"])
             for item in stored["inputs"]
         ],
         _counts(stored["counts"]),
@@ -170,7 +170,7 @@ def _parse_record(stored: dict[str, Any]) -> Record:
 
 def _parse_file(stored: Any) -> dict[str, Any]:
     _inner_path(stored["path"])
-    if not (isinstance(stored["size"], int) and isinstance(stored["sha256"], str)):
+    if not (isinstance(stored["size"], int) and isinstance(stored["xxh128"], str)):
         raise TypeError
     _typed(stored.get("copy", 0), int)
     return stored  # type: ignore[no-any-return]

@@ -47,7 +47,7 @@ def broken_promises(
 
 
 def _check_images(out: Path, record: Record, task: Task, scene: Picture) -> Iterator[Problem]:
-    source_digests, labels = {item.sha256 for item in record.inputs}, Labels(task)
+    source_digests, labels = {item.xxh128 for item in record.inputs}, Labels(task)
 
     @lru_cache(maxsize=1)
     def tiles_at(scale: float) -> dict[str, Tile]:
@@ -61,7 +61,7 @@ def _check_images(out: Path, record: Record, task: Task, scene: Picture) -> Iter
                 raise DataError("the manifest holds a tile that the job would not cut")
             picture = tiles[str(file["window"])].picture()
         picture = _edited(picture, file.get("edits", []), task.job.options.planes)
-        is_source = not file["copy"] and file["sha256"] in source_digests
+        is_source = not file["copy"] and file["xxh128"] in source_digests
         if not is_source and not _equal(picture.image, read_image(out / file["path"])):
             yield Problem(file["path"], "is not its source with just the stated edits")
         name, stem = file["path"].rpartition("/")[2], stem_of(file["path"])

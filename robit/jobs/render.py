@@ -80,8 +80,7 @@ class _Renderer:
             )
         objects, changes = writable_objects(task, task.sample.read_annotations(), header.size_wh)
         notes = Counter({f"objects {change}": count for change, count in changes.items()})
-        first = windows_of(task, header.size_wh)[0]
-        size_wh = (first.width, first.height) if task.is_tiled else header.size_wh
+        size_wh = windows_of(task, header.size_wh)[0][2:] if task.is_tiled else header.size_wh
         notes.update(f"images {what}" for what in task.job.target.image_troubles(header, size_wh))
         # Even an image that is only carried over is decoded, since that is what finds damage.
         mapper = self._machine.mapper_for(header.size_wh)

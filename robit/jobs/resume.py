@@ -125,6 +125,6 @@ def is_unchanged(item: Input, root: str) -> bool:
         status = os.stat(root + item.path)
         if status.st_size != item.size:
             return False
-        return status.st_mtime_ns == item.mtime_ns or file_digest(root + item.path) == item.sha256
+        return status.st_mtime_ns == item.mtime_ns or file_digest(root + item.path) == item.xxh128
     except OSError:
         return False

@@ -1,12 +1,13 @@
 """Files that a worker has written, and that are not in OUT yet."""
 
-import hashlib
 import itertools
 import os
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
+
+import xxhash
 
 from robit.errors import DataError
 from robit.files import file_digest
@@ -33,7 +34,7 @@ class Stage:
         staged = self._next_path(path)
         with open(staged, "wb") as file:
             file.write(data)
-        return self._describe(staged, path, len(data), hashlib.sha256(data).hexdigest(), {})
+        return self._describe(staged, path, len(data), xxhash.xxh128_hexdigest(data), {})
 
     def put(self, path: str, write: Callable[[IO[bytes]], object], **facts: Any) -> StagedFile:
         staged = self._next_path(path)
@@ -54,5 +55,5 @@ class Stage:
     def _describe(
         self, staged: str, path: str, size: int, digest: str, facts: dict[str, Any]
     ) -> StagedFile:
-        entry = {"path": path, "source": self._source, "size": size, "sha256": digest, **facts}
+        entry = {"path": path, "source": self._source, "size": size, "xxh128": digest, **facts}
         return StagedFile(staged, path, size, json_line(entry))

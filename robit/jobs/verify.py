@@ -115,7 +115,7 @@ def _check_record(
     problems = []
     for file in record.files:
         try:
-            if file_digest(out / file["path"]) != file["sha256"]:
+            if file_digest(out / file["path"]) != file["xxh128"]:
                 problems.append(Problem(file["path"], "differs from the manifest"))
         except OSError as error:
             missing = isinstance(error, FileNotFoundError)

@@ -22,7 +22,6 @@ from robit.kernels import (
 )
 
 MAX_DILATION = 63  # the empty word between rows absorbs the spill from both sides
-_MAPS_PER_SUM = WORDS_PER_ADD  # dilated maps held at once, so that the sums are visited less often
 _ZERO, _ONE, _TOP = uint64(0), uint64(1), uint64(63)
 
 
@@ -48,7 +47,7 @@ class SurroundednessSum:
         self._sums = np.zeros(self._pixels.shape, np.float32)
         self._queue = np.empty(2 ** inside.size.bit_length(), np.uint32)
         self._scratch = np.zeros(inside.size, uint64)
-        self._maps = np.zeros((_MAPS_PER_SUM, inside.size), uint64)
+        self._maps = np.zeros((WORDS_PER_ADD, inside.size), uint64)
 
     def add(self, feature: Bytes, thresholds: Integers) -> None:
         """Add both halves of `feature > threshold` for each rising threshold, all below 255."""
@@ -58,9 +57,9 @@ class SurroundednessSum:
         # Thresholds nest: each map is the one before plus one more level of values.
         for order in (levels[:-1], levels[:0:-1]):
             active, touched = np.zeros_like(self._border), self._border.copy()
-            for first in range(0, len(order), _MAPS_PER_SUM):
+            for first in range(0, len(order), WORDS_PER_ADD):
                 _add_maps(
-                    self._pixels, order[first : first + _MAPS_PER_SUM].copy(), self._inside,
+                    self._pixels, order[first : first + WORDS_PER_ADD].copy(), self._inside,
                     active, touched, self._queue, self._scratch, self._maps, self._sums,
                     self._margin, self._radius,
                 )  # fmt: skip
@@ -77,7 +76,7 @@ def _add_maps(
     """`active` pixels have no path to the border yet; `touched` ones lie on or beside one."""
     stride = uint64(pixels.shape[1] // 64 + 1)
     first = uint64(margin) * stride
-    weights = np.zeros(_MAPS_PER_SUM, np.float32)
+    weights = np.zeros(WORDS_PER_ADD, np.float32)
     for level in range(len(levels)):
         low, high = levels[level, 0], levels[level, 1]
         queued = _admit(pixels, low, high, inside, active, touched, queue, first, stride)
@@ -191,7 +190,7 @@ def _accumulate(
         row_start = first + row * stride
         for at in range(row_start + _ONE, row_start + stride):
             anywhere = _ZERO
-            for index in range(_MAPS_PER_SUM):
+            for index in range(WORDS_PER_ADD):
                 anywhere |= maps[index, at]
             if anywhere:
                 add_where_set(sums, start, maps, at, uint64(maps.shape[1]), weights)

@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from robit.geometry.annotations import Annotation, Annotations
-from robit.geometry.boxes import areas, fit_rectangle, rectangle_corners, untangle
+from robit.geometry.boxes import areas, fit_rectangles, rectangle_corners, untangle
 from robit.geometry.clipping import fit_inside, usable
 from robit.geometry.tiling import tile_objects, tile_windows, window_starts
 
@@ -72,7 +72,7 @@ def test_a_box_that_is_mostly_inside_still_matches_its_object():
     for box, fitted in zip(objects.corners, fit_inside(objects.corners, (300, 250)), strict=True):
         shape = shapely.Polygon(box)
         if 0.7 <= (shape & shapely.box(0, 0, 300, 250)).area / shape.area < 0.999:
-            learnt = shapely.Polygon(rectangle_corners(fit_rectangle(fitted))[0])
+            learnt = shapely.Polygon(rectangle_corners(fit_rectangles(fitted[None]))[0])
             overlaps.append((learnt & shape).area / (learnt | shape).area)
     assert len(overlaps) > 100
     assert np.mean(overlaps) > 0.85
@@ -89,4 +89,4 @@ def test_a_bow_tie_is_untangled_and_a_flat_box_is_dropped():
 
 def test_fitting_a_rectangle_keeps_its_corner_order():
     for box in random_objects(1, 200).corners + 20_000:
-        np.testing.assert_allclose(rectangle_corners(fit_rectangle(box))[0], box, atol=1e-3)
+        np.testing.assert_allclose(rectangle_corners(fit_rectangles(box[None]))[0], box, atol=1e-3)

@@ -42,7 +42,7 @@ def test_out_holds_the_originals_and_copies_of_training_images(source, out):
     assert (out / "train/labelTxt/P0001-aug2.txt").read_text() == DOTA_ROWS
     copy = read_with_opencv(out / "train/images/P0001-aug2.png")
     assert_is_copy(scene(1), copy, robit.focus_regions(scene(1)))
-    assert {line["path"]: line["sha256"] for line in manifest_lines(out) if "path" in line} == {
+    assert {line["path"]: line["xxh128"] for line in manifest_lines(out) if "path" in line} == {
         path: digest for path, digest in after.items() if path != MANIFEST
     }
     assert "3 images -> 3 originals and 4 copies" in result.stderr

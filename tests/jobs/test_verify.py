@@ -1,7 +1,7 @@
-import hashlib
 import json
 
 import pytest
+import xxhash
 
 import robit
 from tests.support import (
@@ -32,7 +32,7 @@ def forge(out, path, content, **changes):
     data, lines = put(out / path, content).read_bytes(), manifest_lines(out)
     for line in lines:
         if line.get("path") == path:
-            line.update(changes, size=len(data), sha256=hashlib.sha256(data).hexdigest())
+            line.update(changes, size=len(data), xxh128=xxhash.xxh128(data).hexdigest())
     put(out / MANIFEST, "".join(f"{json.dumps(line)}\n" for line in lines))
 
 

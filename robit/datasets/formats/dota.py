@@ -5,7 +5,14 @@ import re
 from robit.datasets.formats.base import Format, LabelTarget, first_row
 from robit.datasets.listing import join
 from robit.datasets.model import Sample
-from robit.datasets.text import decimal, encode_lines, is_number, numbers, parse_rows, whole_number
+from robit.datasets.text import (
+    decimal_rows,
+    encode_lines,
+    is_number,
+    numbers,
+    parse_rows,
+    whole_number,
+)
 from robit.errors import DataError
 from robit.geometry.annotations import Annotation, Annotations
 
@@ -43,16 +50,10 @@ class Dota(Format):
 
 
 def render_rows(objects: Annotations) -> bytes:
-    rows = (
-        f"{' '.join(map(decimal, corners))} {_SEPARATORS.sub('-', name)} {difficulty}"
-        for corners, name, difficulty in zip(
-            objects.corners.reshape(-1, 8).tolist(),
-            objects.names,
-            objects.difficulty.tolist(),
-            strict=True,
-        )
-    )
-    return encode_lines(rows)
+    words = {name: _SEPARATORS.sub("-", name) for name in set(objects.names)}
+    boxes = decimal_rows(objects.corners.reshape(-1, 8))
+    rows = zip(boxes, objects.names, objects.difficulty.tolist(), strict=True)
+    return encode_lines(f"{box} {words[name]} {difficulty}" for box, name, difficulty in rows)
 
 
 def _parse_row(fields: list[str]) -> Annotation | None:

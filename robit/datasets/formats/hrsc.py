@@ -4,11 +4,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from robit.arrays import Floats
 from robit.datasets.formats.base import Format, LabelTarget, Search
 from robit.datasets.listing import stem_of, suffix_of
 from robit.datasets.model import Problem, Sample, Source
-from robit.datasets.text import decimal
+from robit.datasets.text import decimal_rows
 from robit.datasets.xml_text import (
     difficulty_in,
     numbers_in,
@@ -42,15 +41,13 @@ class Hrsc(Format):
         return parse_objects(data, "HRSC_Image", "HRSC_Object", _parse_object)
 
     def render(self, objects: Annotations, target: LabelTarget) -> dict[str, bytes]:
-        pairs = zip(objects, long_side_rectangles(objects.corners), strict=True)
-        ships = [_render_object(number, *pair, target) for number, pair in enumerate(pairs, 1)]
         document = {
             **_identity(target.image_name),
             "Img_SizeWidth": target.size_wh[0],
             "Img_SizeHeight": target.size_wh[1],
             "Img_SizeDepth": target.channels,
             "Annotated": 1,
-            "HRSC_Objects": {"HRSC_Object": ships},
+            "HRSC_Objects": {"HRSC_Object": _render_objects(objects, target)},
         }
         return {".xml": render_xml("HRSC_Image", document)}
 
@@ -98,22 +95,24 @@ def _parse_object(element: Element) -> Annotation:
     )
 
 
-def _render_object(
-    number: int, ship: Annotation, rectangle: Floats, target: LabelTarget
-) -> dict[str, object]:
-    corners = np.asarray(ship.corners)
-    hull = np.array([corners.min(axis=0), corners.max(axis=0)]).clip(0, target.size_wh)
-    angle = (rectangle[4] + np.pi / 2) % np.pi - np.pi / 2
-    sides = [decimal(value, 4) for value in rectangle[:4]]
-    own_id = ship.subclass if isinstance(target.sample.source.format, Hrsc) else ""
-    return {
-        "Object_ID": number,
-        "Class_ID": own_id or _SHIP_ID,
-        **({} if ship.name == _SHIP else {"Class_Name": ship.name}),
-        "Object_NO": number,
-        "truncated": int(ship.difficulty == 2),
-        "difficult": ship.difficulty,
-        **dict(zip(_HULL_TAGS, map(round, hull.ravel()), strict=True)),
-        **dict(zip(_RECTANGLE_TAGS, [*sides, decimal(angle, 7)], strict=True)),
-        **dict(zip(_BOW_TAGS, map(round, corners[:2].mean(axis=0)), strict=True)),
-    }
+def _render_objects(objects: Annotations, target: LabelTarget) -> list[dict[str, object]]:
+    corners, rectangles = objects.corners, long_side_rectangles(objects.corners)
+    hulls = np.hstack([corners.min(axis=1), corners.max(axis=1)]).clip(0, target.size_wh * 2)
+    whole = np.hstack([hulls, corners[:, :2].mean(axis=1)]).round().astype(int).tolist()
+    sides = decimal_rows(rectangles[:, :4], 4)
+    angles = decimal_rows((rectangles[:, 4:] + np.pi / 2) % np.pi - np.pi / 2, 7)
+    keeps_ids = isinstance(target.sample.source.format, Hrsc)
+    return [
+        {
+            "Object_ID": row + 1,
+            "Class_ID": (keeps_ids and ship.subclass) or _SHIP_ID,
+            **({} if ship.name == _SHIP else {"Class_Name": ship.name}),
+            "Object_NO": row + 1,
+            "truncated": int(ship.difficulty == 2),
+            "difficult": ship.difficulty,
+            **dict(zip(_HULL_TAGS, whole[row][:4], strict=True)),
+            **dict(zip(_RECTANGLE_TAGS, [*sides[row].split(), angles[row]], strict=True)),
+            **dict(zip(_BOW_TAGS, whole[row][4:], strict=True)),
+        }
+        for row, ship in enumerate(objects)
+    ]

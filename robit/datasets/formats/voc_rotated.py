@@ -6,7 +6,7 @@ import numpy as np
 
 from robit.datasets.formats.base import Format, LabelTarget
 from robit.datasets.model import Sample
-from robit.datasets.text import decimal, read_limited
+from robit.datasets.text import decimal_rows, read_limited
 from robit.datasets.xml_text import (
     difficulty_in,
     numbers_in,
@@ -17,7 +17,7 @@ from robit.datasets.xml_text import (
 )
 from robit.errors import DataError
 from robit.geometry.annotations import Annotation, Annotations
-from robit.geometry.boxes import fit_rectangle, rectangle_corners
+from robit.geometry.boxes import fit_rectangles, rectangle_corners
 
 _RECTANGLE_TAGS = ("cx", "cy", "w", "h", "angle")  # radians, clockwise on screen
 _CORNER_TAGS = tuple(
@@ -45,7 +45,7 @@ class VocRotated(Format):
         document = {
             "filename": target.image_name,
             "size": {"width": width, "height": height, "depth": target.channels},
-            "object": [_render_object(item, as_corners) for item in objects],
+            "object": _render_objects(objects, as_corners),
         }
         return {".xml": render_xml("annotation", document)}
 
@@ -70,12 +70,20 @@ def _parse_object(element: Element) -> Annotation:
     return Annotation(corners, name, difficulty_in(element))
 
 
-def _render_object(item: Annotation, as_corners: bool) -> dict[str, object]:
-    corners = np.asarray(item.corners)
+def _render_objects(objects: Annotations, as_corners: bool) -> list[dict[str, object]]:
     if as_corners:  # DIOR-R loaders call int() on these
-        box = dict(zip(_CORNER_TAGS, (str(round(value)) for value in corners.ravel()), strict=True))
+        tags, rows = _CORNER_TAGS, objects.corners.reshape(-1, 8).round().astype(int).tolist()
     else:
-        *sides, angle = fit_rectangle(corners)
-        texts = [*(decimal(side, 4) for side in sides), decimal(angle % np.pi, 7)]
-        box = dict(zip(_RECTANGLE_TAGS, texts, strict=True))
-    return {"type": "robndbox", "name": item.name, "difficult": item.difficulty, "robndbox": box}
+        fitted = fit_rectangles(objects.corners)
+        texts = decimal_rows(fitted[:, :4], 4), decimal_rows(fitted[:, 4:] % np.pi, 7)
+        tags = _RECTANGLE_TAGS
+        rows = [[*sides.split(), angle] for sides, angle in zip(*texts, strict=True)]
+    return [
+        {
+            "type": "robndbox",
+            "name": item.name,
+            "difficult": item.difficulty,
+            "robndbox": dict(zip(tags, row, strict=True)),
+        }
+        for item, row in zip(objects, rows, strict=True)
+    ]

@@ -12,7 +12,14 @@ from robit.datasets.formats.yolo_splits import assign_yolo_splits
 from robit.datasets.images import Header
 from robit.datasets.model import Dataset, Sample, Source
 from robit.datasets.splits import TEST, TRAIN
-from robit.datasets.text import decimal, encode_lines, is_number, numbers, parse_rows, whole_number
+from robit.datasets.text import (
+    decimal_rows,
+    encode_lines,
+    is_number,
+    numbers,
+    parse_rows,
+    whole_number,
+)
 from robit.errors import DataError, UsageError
 from robit.geometry.annotations import Annotation, Annotations
 
@@ -47,21 +54,15 @@ class YoloObb(Format):
         else:
             index_of = {name: str(index) for index, name in enumerate(target.classes)}
             indices = tuple(index_of[name] for name in objects.names)
-        shares = (objects.corners / target.size_wh).reshape(-1, 8).tolist()
-        rows = (
-            " ".join([index, *(decimal(share, 7) for share in corners)])
-            for index, corners in zip(indices, shares, strict=True)
-        )
-        return {".txt": encode_lines(rows)}
+        shares = decimal_rows((objects.corners / target.size_wh).reshape(-1, 8), 7)
+        return {".txt": encode_lines(map(" ".join, zip(indices, shares, strict=True)))}
 
     def image_troubles(self, header: Header, size_wh: tuple[int, int]) -> list[str]:
         troubles = {
             "are under 10 px a side, which Ultralytics rejects": min(size_wh) < 10,
             "are too large for Ultralytics to open; use --tile": math.prod(size_wh) > _PILLOW_LIMIT,
             "have 16 bits, of which Ultralytics drops the low 8": header.sample_bytes > 1,
-            "have bands other than grey or RGB, which Ultralytics may not open": (
-                header.channels - header.alpha not in (1, 3)
-            ),
+            "have bands other than grey or RGB, which Ultralytics may refuse": header.is_multiband,
         }
         return [trouble for trouble, applies in troubles.items() if applies]
 

@@ -41,8 +41,12 @@ class Header:
         return self.stored_wh[0] * self.stored_wh[1] * self.channels * self.sample_bytes
 
     @property
+    def is_multiband(self) -> bool:
+        return self.channels - self.alpha not in (1, 3)
+
+    @property
     def needs_tiff(self) -> bool:
-        return bool(self.geo_tags) or self.channels - self.alpha not in (1, 3)
+        return bool(self.geo_tags) or self.is_multiband
 
 
 def read_header(path: Path | str) -> Header:
