@@ -45,17 +45,19 @@ def test_help_loads_no_heavy_library():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_wheel_runs_the_demo_from_another_folder_without_any_extra(tmp_path):
+def test_a_read_only_install_runs_the_demo_from_another_folder_without_any_extra(tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"
     shutil.copytree(
         ROOT, project, ignore=shutil.ignore_patterns(".*", "__pycache__", "demo", "build")
     )
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--no-index", "--target", site, project], check=True)
-    for name in ("torch", "tifffile", "imagecodecs", "distributed"):
+    subprocess.run([*pip, "--no-compile", "--no-index", "--target", site, project], check=True)
+    for name in ("torch", "tifffile", "imagecodecs", "distributed", "scipy", "skimage"):
         (site / f"{name}.py").write_text("raise ImportError")
-    environment = {**os.environ, "PYTHONPATH": str(site)}
+    for module in list(site.rglob("__init__.py")):  # permissions would not stop root
+        module.with_name("__pycache__").touch()
+    environment = {**os.environ, "PYTHONPATH": str(site), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     subprocess.run([site / "bin/robit", "demo"], cwd=tmp_path, env=environment, check=True)
     assert len(list(tmp_path.glob("robit-demo/augmented/train/images/*-aug*.png"))) == 72
     assert (tmp_path / "robit-demo/preview.html").exists()
-    assert list(site.rglob("*.nbi")), "the wheel's own kernels did not run"
+    assert list((tmp_path / "cache").rglob("*.nbi")), "the wheel's kernels were not cached"

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from robit.arrays import Bytes
+from robit.arrays import Bytes, size_wh
+from robit.geometry.warp import scaling, warp_image
 from robit.views.drawing import Colour, draw_boxes
 from robit.views.study import Study
 
@@ -54,6 +55,12 @@ def _panels(
     ]
     if study.copy is None:
         return panels
+    if study.moved_corners is not None:
+        shrink = min(np.divide(size, size_wh(study.copy)))
+        warp = scaling(size_wh(study.copy), shrink)
+        moved = np.asarray(warp_image(study.copy, warp), np.uint8)
+        draw_boxes(moved, study.moved_corners * shrink, _LABEL)
+        return [*panels, (f"A copy ({policy}) and its labels", moved)]
     difference = cv2.absdiff(study.source, study.copy)
     largest = int(difference.max())
     # Planes differ by powers of two, so a linear gain would show only the highest.

@@ -46,11 +46,6 @@ def write_preview(
     recipe = Recipe(**recipe_settings)
     require_whole("count", count, 1, _MAX_COUNT)
     require_whole("seed", seed, 0)
-    if recipe.moves_boxes:
-        raise UsageError(
-            "a preview compares pixels in place, so it cannot show rotate, scale or recommended; "
-            "to see those, run robit augment with --fraction 0.05"
-        )
     failures: list[str] = []
     if source.is_file() and source.suffix.lower() in IMAGE_SUFFIXES:
         dataset = _dataset_around(source, format, labels)

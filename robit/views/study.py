@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from robit.arrays import Bytes, Singles
+from robit.arrays import Bytes, Floats, Singles
 from robit.geometry.clipping import usable
 from robit.geometry.tiling import tile_windows
 from robit.pixels.depth import to_rgb8
@@ -28,6 +28,7 @@ class Study:
     source: Bytes
     heat: Singles  # from 0 to 1
     copy: Bytes | None
+    moved_corners: Floats | None  # the copy's boxes, if its policy moves them
     coverage: Coverage
     psnr: float | None  # means over the copies
     ssim: float | None
@@ -36,16 +37,19 @@ class Study:
 def study_picture(name: str, picture: Picture, recipe: Recipe, seed: int) -> Study:
     picture, part = _busiest_part(picture)
     source = _shown(picture)
-    copies = [_shown(copy.picture) for copy in recipe.copies(picture, MASK_COUNT, seed)]
-    changed = [copy for copy in copies if not np.array_equal(copy, source)]
+    # A turned or scaled copy cannot be compared pixel by pixel, so one is enough.
+    drawn = recipe.copies(picture, 1 if recipe.moves_boxes else MASK_COUNT, seed)
+    copies = [(_shown(copy.picture), copy.picture.objects.corners) for copy in drawn]
+    first, corners = copies[0] if copies else (None, None)
+    moved = corners if recipe.moves_boxes else None
+    changed = [copy for copy, _ in copies if moved is None and not np.array_equal(copy, source)]
     psnr = ssim = None
     if changed:
         psnr = float(np.mean([cv2.PSNR(source, copy) for copy in changed]))
     if changed and min(picture.size_wh) >= WINDOW:
         ssim = float(np.mean([structural_similarity(source, copy) for copy in changed]))
     coverage = measure_coverage(picture.regions(), picture.objects.corners, picture.size_wh)
-    first = copies[0] if copies else None
-    return Study(name, picture, part, source, _heat(picture), first, coverage, psnr, ssim)
+    return Study(name, picture, part, source, _heat(picture), first, moved, coverage, psnr, ssim)
 
 
 def _shown(picture: Picture) -> Bytes:

@@ -118,3 +118,15 @@ def test_the_demo_overwrites_nothing(tmp_path):
     assert digests(tmp_path) == before
     with pytest.raises(robit.UsageError, match=r"no robit-manifest\.jsonl"):
         robit.verify_output(tmp_path)
+
+
+def test_a_turned_copy_is_shown_with_its_own_labels(tmp_path):
+    source = make_dota(tmp_path / "in", {"train": 1})
+    (image,) = source.rglob("*.png")
+    green = {}
+    for policy in "omega4", "recommended":
+        robit_command("saliency-preview", image, "--policy", policy, "-o", tmp_path / "shown.png")
+        figure = Image.open(tmp_path / "shown.png")
+        figure.crop((0, figure.height // 2, 570, figure.height)).save(tmp_path / "copy.png")
+        green[policy] = greenish_pixels(tmp_path / "copy.png")
+    assert green["recommended"] > green["omega4"] + 100
