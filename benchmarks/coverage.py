@@ -6,7 +6,8 @@ from statistics import fmean
 import click
 
 import robit
-from benchmarks.measuring import data_option, save
+from benchmarks.measuring import data_option
+from benchmarks.recording import save
 from robit.datasets.model import Sample
 from robit.machine import Machine, on_threads, usable_cpus
 from robit.views.coverage import Coverage, measure_coverage

@@ -1,21 +1,15 @@
-"""What the benchmarks share: where data is, timing a process, and saving figures."""
+"""What the benchmarks share: where data is, and timing a call or a process."""
 
-import json
 import os
-import platform
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
-from robit.files import write_atomically
-from robit.machine import usable_cpus
-
-RESULTS = Path(__file__).parent / "results"
 SHARED = Path(__file__).parents[2] / "shared"
 ROBIT = (sys.executable, "-m", "robit_cli")
 
@@ -24,7 +18,7 @@ data_option = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     default=SHARED / "data",
     envvar="ROBIT_TEST_DATA",
-    help="The folder that holds dota-subset and dota-png.",
+    help="The folder that holds the datasets that docs/benchmarks.md lists.",
 )
 
 
@@ -32,6 +26,12 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float
+
+
+def seconds(action: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - started
 
 
 def run_process(command: Sequence[object], status: int = 0, says: str = "") -> Cost:
@@ -53,17 +53,5 @@ def run_process(command: Sequence[object], status: int = 0, says: str = "") -> C
     return Cost(*(round(float(figure), 3) for figure in done.stdout.split()))
 
 
-def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{usable_cpus()} cores of {models[0] if models else platform.processor()}"
-
-
-def save(name: str, section: str, figures: Any) -> None:
-    """Print one section's figures, and store them beside the other sections'."""
-    path = RESULTS / f"{name}.json"
-    stored = json.loads(path.read_text()) if path.exists() else {}
-    stored[section] = {"hardware": hardware(), "date": time.strftime("%Y-%m-%d"), **figures}
-    write_atomically(path, (json.dumps(stored, indent=2) + "\n").encode())
-    click.echo(f"{section}: {json.dumps(figures, indent=2)}")
+def options_as_words(**options: object) -> list[str]:
+    return [f"--{k.replace('_', '-')}={v}" for k, v in options.items() if v is not None]

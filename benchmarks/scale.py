@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 
 import robit
-from benchmarks.measuring import ROBIT, data_option, run_process, save
+from benchmarks.measuring import ROBIT, data_option, run_process
+from benchmarks.recording import save
 from robit.datasets.images.writing import write_image
 from robit_cli.reporting import INTERRUPTED
 

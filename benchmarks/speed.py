@@ -16,7 +16,8 @@ import cv2
 import numpy as np
 
 import robit
-from benchmarks.measuring import ROBIT, SHARED, data_option, run_process, save
+from benchmarks.measuring import ROBIT, SHARED, data_option, run_process
+from benchmarks.recording import save
 from robit.datasets.images import read_image
 from robit.datasets.images.writing import write_image
 from robit.files import file_digest
@@ -145,24 +146,27 @@ def _race(commands: dict[str, list[object]], out: Path, rounds: int) -> dict[str
 @data_option
 @click.option(
     "--yardsticks",
-    type=click.Path(exists=True, path_type=Path),
+    type=click.Path(path_type=Path),
     default=SHARED / "tools" / "yardsticks.py",
 )
 @click.option("--rounds", default=3, help="How often each whole process is timed.")
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 def main(data: Path, yardsticks: Path, rounds: int, parts: tuple[str, ...]) -> None:
+    if {"saliency", "augment"} & set(parts or _PARTS) and not yardsticks.is_file():
+        raise click.UsageError("saliency and augment need --yardsticks; name the other parts")
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as folder:
         work, out = Path(folder), Path(folder) / "out"
         tiles = _prepare(data, work)
         some = tiles[:: len(tiles) // _SAMPLE_COUNT][:_SAMPLE_COUNT]
         run_process([*ROBIT, "demo", work / "demo"])  # compiles the kernels, as a first use does
+        # Albumentations imports torch if it can, which its users need not have.
+        (work / "hidden").mkdir()
+        (work / "hidden" / "torch.py").write_text("raise ImportError")
+        yardstick = ["env", f"PYTHONPATH={work / 'hidden'}", sys.executable, yardsticks]
         augment: dict[str, list[object]] = {
             "robit": [*ROBIT, "augment", "--rate", 6, "--no-originals", work / "tiles", out],
-            **{
-                n: [sys.executable, yardsticks, n, work / "tiles", out]
-                for n in ("albumentations", "plain")
-            },
+            **{n: [*yardstick, n, work / "tiles", out] for n in ("albumentations", "plain")},
         }
         devkit = Path(sys.executable).with_name("dotadevkit")
         tiling: dict[str, list[object]] = {

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from robit.errors import UsageError
@@ -51,3 +52,8 @@ def colour_count(image: Image, alpha: bool | None = None) -> int:
 
 def with_channel_axis(image: Image) -> Image:
     return image[..., None] if image.ndim == 2 else image
+
+
+def fingerprint(image: Image) -> tuple[int, ...]:
+    """Equal for images with equal pixels, and next to never for others."""
+    return (*image.shape, xxhash.xxh128_intdigest(np.ascontiguousarray(image).data))

@@ -1,12 +1,11 @@
 """Writing and fingerprinting files."""
 
+import hashlib
 import os
 import uuid
 from pathlib import Path
 
 import xxhash
-
-_CHUNK_BYTES = 2**18
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -21,8 +20,5 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def file_digest(path: Path | str) -> str:
     """XXH128. It guards against damage, and SHA-256 would take an eighth of a job's time."""
-    digest = xxhash.xxh128()
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh128).hexdigest()

@@ -27,7 +27,7 @@ def verify(folder: str, source: str | None, workers: int | None, as_json: bool) 
     say_some("Problem", verdict.problems)
     say_some("Note", verdict.notes)
     if not verdict.ok:
-        say("To repair, delete any file that differs, then run the job's own command again.")
+        say("To repair, remove any file that differs or is not in the manifest, and rerun the job.")
         sys.exit(SOME_FAILED)
     rebuilt = ", and every image matches its source" if verdict.source_checked else ""
     say(f"All {verdict.files:,} files match the manifest{rebuilt}.")

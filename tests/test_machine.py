@@ -3,9 +3,13 @@ import time
 
 import pytest
 
+import robit
 from robit import machine
-from robit.machine import Machine, on_threads
-from tests.support import put
+from robit.datasets.images import read_header
+from robit.jobs.options import Options
+from robit.jobs.plan import make_plan
+from robit.scheduling import Machine, on_threads
+from tests.support import make_dota, put
 
 
 @pytest.mark.parametrize(("size", "most_at_once"), [(300, 2), (5000, 1)])
@@ -40,3 +44,12 @@ def test_a_containers_limits_count(tmp_path, monkeypatch):
     put(tmp_path / "job/cpu.max", "50000 100000")
     put(tmp_path / "job/memory.max", "12345")
     assert (machine.usable_cpus(), machine.usable_memory()) == (1, 12345)
+
+
+@pytest.mark.parametrize("policy", ["rotate", "recommended", "scale+rotate"])
+def test_a_turned_strip_is_admitted_by_its_whole_canvas(tmp_path, policy):
+    dataset = robit.open_dataset(make_dota(tmp_path, {"train": 1}, width=900, height=64))
+    (task,) = make_plan(dataset, Options(policy=policy)).tasks
+    image = task.sample.read_image()
+    largest = max(copy.size for copy in robit.augment_image(image, policy, rate=24))
+    assert 0.7 < largest / image.size / task.growth(read_header(task.sample.image)) < 1.01

@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from benchmarks.detector import accuracy, speed
-from benchmarks.measuring import data_option, save
+from benchmarks.measuring import data_option
+from benchmarks.recording import save
 
 PARTS = [*accuracy.RUNS, "speed", "nms"]
 

@@ -3,20 +3,18 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import robit
 from benchmarks.detector import yolo
-from detector.inference import Detections
 from detector.recipes import SHOWN_SCORE
+from detector.reporting import Failures
 from detector.runtimes import load_detector
-from detector.scoring import Evaluation, evaluate
-from robit.arrays import Image
+from detector.scoring import Evaluation
+from detector.validation import Detect, score_samples
 from robit.datasets.model import Sample
-
-Detect = Callable[[Image], Detections]
 
 YOLO = "yolo11n-obb"
 SCORED_CLASSES = {
@@ -48,8 +46,12 @@ def score(detect: Detect, data: Path, classes: Sequence[str]) -> Evaluation:
 
 
 def score_scenes(detect: Detect, samples: Sequence[Sample], classes: Sequence[str]) -> Evaluation:
-    truth = {sample.key: sample.read_annotations() for sample in samples}
-    return evaluate(truth, {sample.key: detect(sample.read_image()) for sample in samples}, classes)
+    """A figure that left a scene out would not compare with the others."""
+    failures = Failures()
+    evaluation = score_samples(detect, samples, classes, failures)
+    if failures.messages:
+        raise robit.DataError(min(failures.messages))
+    return evaluation
 
 
 def measure(name: str, data: Path, work: Path, minutes: float) -> dict[str, Any]:
@@ -60,6 +62,8 @@ def measure(name: str, data: Path, work: Path, minutes: float) -> dict[str, Any]
         if not (work / yolo.COST).exists():
             yolo.train_minutes(data / dataset, work, minutes)
         cost, detect = json.loads((work / yolo.COST).read_text()), yolo.detector(work)
+        if cost["minutes"] != minutes:
+            raise robit.UsageError(f"{work} holds a run of other --minutes; give a new --work")
     else:
         arguments = [data / dataset, "--out", work, "--minutes", minutes, "--device", "cpu"]
         command = [sys.executable, "-m", "detector.train", *map(str, arguments), *options]

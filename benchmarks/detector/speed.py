@@ -1,8 +1,7 @@
 """Prediction time per megapixel of the source image, and the time that NMS takes."""
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -11,11 +10,13 @@ from typing import Any
 import torch
 
 from benchmarks.detector import yolo
-from benchmarks.detector.accuracy import SCORED_CLASSES, YOLO, Detect, score, validation_samples
+from benchmarks.detector.accuracy import SCORED_CLASSES, YOLO, score, validation_samples
+from benchmarks.measuring import seconds
 from detector import export
 from detector.boxes import box_corners
 from detector.runtimes import load_detector
 from detector.suppression import rotated_nms
+from detector.validation import Detect
 
 DATASET = "dota-subset"
 REPEATS = 3
@@ -52,8 +53,8 @@ def measure_prediction(data: Path, work: Path) -> dict[str, Any]:
     times: dict[str, list[float]] = {name: [] for name in detectors}
     for _ in range(REPEATS):  # In turns, so that a slow spell falls on all alike.
         for name, detect in detectors.items():
-            seconds = sum(_seconds(partial(detect, image)) for image in images)
-            times[name].append(round(1000 * seconds / megapixels, 1))
+            taken = sum(seconds(detect, image) for image in images)
+            times[name].append(round(1000 * taken / megapixels, 1))
     rows = {
         name: {"ms_per_megapixel": median(each), "repeats": each, "map": round(scores[name], 4)}
         for name, each in times.items()
@@ -73,12 +74,6 @@ def measure_nms() -> dict[str, Any]:
         suppress = partial(rotated_nms, box_corners(boxes), torch.rand(CANDIDATES), labels, 0.2)
         figures[f"{objects} objects in {side} px"] = {
             "kept": len(suppress().kept),
-            "seconds": round(median(_seconds(suppress) for _ in range(5)), 3),
+            "seconds": round(median(seconds(suppress) for _ in range(5)), 3),
         }
     return figures
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started

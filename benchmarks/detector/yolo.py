@@ -128,6 +128,7 @@ def _train(model: Any, description: Path, work: Path, **settings: Any) -> None:
     )  # fmt: skip
     cost = {
         "steps": len(steps),
+        "minutes": round(60 * settings.get("time", 0), 9),
         "seconds": time.perf_counter() - started,
         "cpu_seconds": time.process_time() - cpu_started,
     }

@@ -14,25 +14,26 @@ from benchmarks.map import report
 from benchmarks.map.protocols import MAIN, PRESETS
 from benchmarks.map.results import Run, add_run, key_of, read_runs
 from benchmarks.map.trial import Comparison, run_trial
-from detector import commands
-from detector.commands import POSITIVE, running, say
+from detector.options import CONTEXT, FOLDER, POSITIVE, classes_option
 from detector.recipes import BACKBONES
+from detector.reporting import running
 from detector.runtimes import choose_device
 from robit import UsageError
 from robit.machine import usable_cpus
+from robit_cli.reporting import say
 
 _COUNT = click.IntRange(1)
 
 
-@click.command(context_settings=commands.CONTEXT)
+@click.command(context_settings=CONTEXT)
 @click.argument("data", type=click.Path(exists=True, path_type=Path, resolve_path=True))
-@click.option("--work", type=commands.FOLDER, default="map-runs", help="Where runs are kept.")
+@click.option("--work", type=FOLDER, default="map-runs", help="Where runs are kept.")
 @click.option("--results", type=click.Path(path_type=Path), help="[default: WORK/map.json]")
 @click.option("--preset", type=click.Choice(PRESETS), default=MAIN, help="The protocol.")
 @click.option("--seeds", type=_COUNT, default=3, help="Runs of each arm.")
 @click.option("--jobs", type=_COUNT, help="Runs at once.  [default: a run per core, or 1 on a GPU]")
 @click.option("--arms", metavar="A,B", help="Policies, POLICY-online, cutout or none.")
-@commands.classes_option
+@classes_option
 @click.option("--scenes", type=click.IntRange(0), help="Training scenes; 0 for all.")
 @click.option("--steps", type=_COUNT, help="The same for every arm.")
 @click.option("--epochs", type=POSITIVE, help="In place of --steps: copies then add steps.")

@@ -15,9 +15,8 @@ from scipy import stats
 
 from benchmarks.map.protocols import ALL_ARMS, MAIN, NONE
 from benchmarks.map.results import Run, read_runs
+from benchmarks.recording import markdown_table, write_between
 from robit.files import write_atomically
-
-_GENERATED = re.compile(r"(?<=<!-- map tables -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 class Gain(NamedTuple):
@@ -68,7 +67,7 @@ def tables(runs: Sequence[Run]) -> str:
 def _table(arms: dict[str, list[Run]]) -> str:
     classes = list(next(iter(arms.values()))[0]["ap"])
     titles = ["Arm", "Seeds", "Steps", "mAP", "Gain on `none` (95%)", "Small", *map(_text, classes)]
-    rows = [titles, ["---"] * len(titles)]
+    rows = []
     for arm, runs in arms.items():
         gain = None if arm == NONE else paired_gain(runs, arms.get(NONE, ()))
         overall, small = ([run[key] for run in runs] for key in ("map", "map_small"))
@@ -83,7 +82,7 @@ def _table(arms: dict[str, list[Run]]) -> str:
                 *(_percent([run["ap"][name] for run in runs]) for name in classes),
             ]
         )
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return markdown_table(titles, rows)
 
 
 def _percent(values: Sequence[float]) -> str:
@@ -127,10 +126,7 @@ def plot(runs: Sequence[Run], path: Path) -> None:
 def main(results: Path, page: Path) -> None:
     """Put the tables of RESULTS between the markers in PAGE, and map.png beside it."""
     runs = read_runs(results)
-    text, found = _GENERATED.subn(lambda _: tables(runs), page.read_text(encoding="utf-8"))
-    if not found:
-        raise click.UsageError(f"{page} lacks the lines <!-- map tables --> and <!-- end -->")
-    write_atomically(page, text.encode())
+    write_between(page, "map tables", tables(runs))
     plot(runs, page.with_name("map.png"))
 
 

@@ -14,22 +14,26 @@ import torch
 
 import robit
 from benchmarks.detector import yolo
-from benchmarks.detector.accuracy import Detect, score_scenes
+from benchmarks.detector.accuracy import score_scenes
 from benchmarks.map.cutout import write_cutout
 from benchmarks.map.protocols import CUTOUT, NONE, ONLINE, Protocol
 from benchmarks.map.scenes import choose_samples, write_subset
-from benchmarks.measuring import hardware
+from benchmarks.measuring import options_as_words
+from benchmarks.recording import hardware
 from detector import train
-from detector.commands import Failures
 from detector.recipes import RECIPES, SHOWN_SCORE
+from detector.reporting import Failures
 from detector.runs import METRICS_NAME
 from detector.runtimes import choose_device, load_detector
 from detector.training_data import fit_recipe, read_training_set
+from detector.validation import Detect
 from robit.datasets.model import Sample
 from robit.machine import reuse_freed_memory
 from robit.policies.copies import Recipe
 from robit.seeds import derive_seed
 from robit_cli.main import main as robit_command
+
+MIN_SMALL = 20  # Small objects that a class needs to count. One alone could swing the mean.
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,8 @@ def run_trial(
     for copies in "scenes", "copies", "run/scenes", "run/tiles":
         shutil.rmtree(folder / copies, ignore_errors=True)
 
-    summary = evaluation.summary(protocol.metric, SHOWN_SCORE)
+    common = {name: c for name, c in evaluation.small_curves.items() if c.objects >= MIN_SMALL}
+    summary = replace(evaluation, small_curves=common).summary(protocol.metric, SHOWN_SCORE)
     if summary["map"] is None:
         raise robit.UsageError("the scored scenes hold no object of the trained classes")
     device = choose_device("auto" if protocol.detector == "ppd" else "cpu")
@@ -104,6 +109,7 @@ def run_trial(
         "map": round(summary["map"], 4),
         "map_small": summary["map_small"] and round(summary["map_small"], 4),
         "ap": {name: round(value, 4) for name, value in summary["ap"].items()},
+        "ap_small": {name: round(value, 4) for name, value in summary["ap_small"].items()},
         "seconds": round(time.perf_counter() - started),
         "hardware": hardware() if device.type == "cpu" else torch.cuda.get_device_name(device),
         "settings": comparison.settings,
@@ -118,10 +124,12 @@ def _write_data(comparison: Comparison, arm: str, seed: int, folder: Path, threa
         write_cutout(scenes, out, seed)
     elif arm != NONE and not arm.endswith(ONLINE):
         options |= {"seed": seed}
-        words = _words(policy=arm, fraction=protocol.fraction, **options)
+        words = options_as_words(policy=arm, fraction=protocol.fraction, **options)
         robit_command(["augment", *words, str(scenes), str(out)], standalone_mode=False)
     elif protocol.tile:
-        robit_command(["convert", *_words(**options), str(scenes), str(out)], standalone_mode=False)
+        robit_command(
+            ["convert", *options_as_words(**options), str(scenes), str(out)], standalone_mode=False
+        )
     else:
         return scenes
     return out
@@ -136,7 +144,7 @@ def _train(
             yolo.train_steps(data, run, settings["steps"], seed, settings["classes"])
         return yolo.detector(run), json.loads((run / yolo.COST).read_text())["steps"]
     shared = "steps epochs recipe backbone weights augment gamma scale pyramid_levels".split()  # noqa: SIM905
-    words = _words(
+    words = options_as_words(
         out=run,
         seed=seed,
         val_fraction=0,
@@ -147,7 +155,3 @@ def _train(
         words += ["--online", "--policy", arm.removesuffix(ONLINE)]
     train.main([str(data), *words], standalone_mode=False)
     return load_detector(run), json.loads((run / METRICS_NAME).read_text())["steps"]
-
-
-def _words(**options: object) -> list[str]:
-    return [f"--{k.replace('_', '-')}={v}" for k, v in options.items() if v is not None]

@@ -45,18 +45,19 @@ def open_dataset(
     listing = Listing(root)
     images = listing.by_folder(IMAGE_SUFFIXES)
     stems = {stem_of(image) for paths in images.values() for image in paths}
-    candidates = _candidate_labels(listing, stems, labels)
+    lists = find_lists(listing, stems)
+    candidates = _candidate_labels(listing, stems, lists, labels)
     forced = format_named(format) if format else None
     chosen, label_files = _choose(listing, candidates, stems, forced)
     if not images and not label_files:
         raise UsageError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    lists = find_lists(listing, stems)
     return chosen.open(Search(listing, images, label_files, lists, config, tuple(classes)))
 
 
-def _candidate_labels(listing: Listing, stems: set[str], wanted: str | None) -> list[list[str]]:
+def _candidate_labels(
+    listing: Listing, stems: set[str], lists: dict[str, str], wanted: str | None
+) -> list[list[str]]:
     """Files that could be labels, in groups of one folder and suffix."""
-    not_labels = set(find_lists(listing, stems))
     groups = []
     for suffix in sorted({kind.label_suffix for kind in FORMATS.values()} - {""}):
         for folder, paths in listing.by_folder({suffix}).items():
@@ -68,7 +69,7 @@ def _candidate_labels(listing: Listing, stems: set[str], wanted: str | None) -> 
                 path
                 for path in paths
                 if (stem := stem_of(path)) in stems
-                or (stem.lower() not in _NOT_LABELS and path not in not_labels)
+                or (stem.lower() not in _NOT_LABELS and path not in lists)
             ]
             groups += [group] if group else []
     if wanted and not groups:

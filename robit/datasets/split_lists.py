@@ -50,7 +50,9 @@ def join_id_lists(root: Path, lists: dict[str, str], samples: list[Sample]) -> l
             named = by_key[key] if key else by_stem.get(entry) or by_stem.get(stem_of(entry))
             if not named:
                 problems.append(unknown_entry(path, line, entry))
-            for sample in named or ():
+            # Split folders may each number their images from 1.
+            in_own_folder = [s for s in named or () if split_of_folder(s.folder) == lists[path]]
+            for sample in in_own_folder or named or ():
                 if path not in sample.lists:
                     sample.lists += (path,)
     return problems

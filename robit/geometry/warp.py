@@ -38,6 +38,13 @@ def move_points(points: Floats, matrix: Floats) -> Floats:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
+def between_centres(matrix: Floats) -> Floats:
+    """The same move where whole coordinates are pixel centres, as in OpenCV, and not corners."""
+    centred = matrix.copy()
+    centred[:2, 2] += matrix[:2, :2].sum(axis=1) / 2 - 0.5
+    return centred
+
+
 def warp_image(image: Image, warp: Warp) -> Image:
     if math.prod(warp.size_wh) * image[0, 0].nbytes > MAX_DECODED_BYTES:
         raise DataError(f"at that scale it would pass the limit of {MAX_DECODED_BYTES >> 30} GiB")
@@ -51,9 +58,7 @@ def warp_image(image: Image, warp: Warp) -> Image:
         )
     if max(size_wh(image)) > _OPENCV_MAX_WARP_SIDE:
         raise DataError("too large to rotate whole; use --tile")
-    # OpenCV puts whole coordinates at pixel centres; boxes put them at pixel corners.
-    centred = warp.matrix.copy()
-    centred[:, 2] += warp.matrix[:, :2].sum(axis=1) / 2 - 0.5
+    centred = between_centres(warp.matrix)
     return _by_four_bands(image, lambda bands: cv2.warpAffine(bands, centred, warp.size_wh))
 
 

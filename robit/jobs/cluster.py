@@ -9,7 +9,7 @@ from typing import Any
 from robit.errors import OutputError, UsageError
 from robit.jobs.render import Result, failure, run_task
 from robit.jobs.tasks import Task
-from robit.machine import Machine
+from robit.scheduling import Machine
 
 _CONNECT_SECONDS = 10
 _MIN_DASK_QUEUE = 256

@@ -72,7 +72,7 @@ def may_not_fit(tasks: list[Task], out: Path) -> bool:
     """A quick, pessimistic look: most runs fit even uncompressed, and need no trial."""
     step = -(-len(tasks) // _HEADERS_FOR_A_GLANCE) or 1
     sizes = (
-        load.encoded * load.task.growth + load.verbatim + load.files * _BLOCK_BYTES
+        load.encoded * load.task.growth(load.header) + load.verbatim + load.files * _BLOCK_BYTES
         for load in _loads(tasks[::step])
     )
     return step * sum(sizes) > free_bytes(out)

@@ -105,7 +105,8 @@ def read_records(path: Path, *, is_journal: bool = False) -> Iterator[tuple[Reco
                 line, start = line + 1, stop
         except (AttributeError, KeyError, TypeError, ValueError):
             if not is_journal:
-                raise DataError(f"line {line}: damaged, cut short or over the limits") from None
+                reason = "damaged, cut short or over the limits; run the job into a new OUT"
+                raise DataError(f"line {line}: {reason}") from None
 
 
 def read_record(location: Location) -> Record:

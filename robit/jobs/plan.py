@@ -1,6 +1,7 @@
 """Turning a dataset and options into tasks. Everything that can be refused is refused here."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -42,6 +43,8 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     rewrites = bool(options.tile or options.to or filters or moves)
     notes: list[str] = []
     skipped = list(dataset.problems)
+    if filters:
+        notes += _absent_classes(dataset, options.classes)
 
     samples, unlabelled = _without_false_backgrounds(dataset, target, rewrites, skipped)
     samples, splits = _hold_out(samples, options, target, notes, skipped)
@@ -135,11 +138,27 @@ def _is_named(options: Options, split: str, lists: tuple[str, ...]) -> bool:
 def _classes(dataset: Dataset, options: Options) -> tuple[str, ...]:
     if given := tuple(options.classes) or dataset.declared_classes:
         return given
-    names: set[str] = set()
+    return class_order(set(_object_names(dataset)), dataset.format)
+
+
+def _object_names(dataset: Dataset) -> Iterator[str]:
     for sample in dataset.samples:
         with suppress(DataError):  # reported when the sample's turn comes
-            names.update(sample.read_annotations().names)
-    return class_order(names, dataset.format)
+            yield from sample.read_annotations().names
+
+
+def _absent_classes(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
+    """A misspelt class would lose its objects. Labels are read only until all have been seen."""
+    absent, found = set(wanted), set()
+    for name in _object_names(dataset):
+        found.add(name)
+        absent.discard(name)
+        if not absent:
+            return []
+    remark = f"no label has {', '.join(sorted(absent))}; they have {', '.join(sorted(found))[:500]}"
+    if found and absent == set(wanted):
+        raise UsageError(f"--classes would drop every object: {remark}")
+    return [remark] if found else []
 
 
 def _image_suffix(samples: list[Sample], target: Format) -> str:
@@ -166,8 +185,10 @@ def _remarks(dataset: Dataset, tasks: list[Task], options: Options) -> list[str]
         remarks.append(f"no image was chosen for copies ({found}); see --splits and --fraction")
     if splits[UNLISTED] and UNLISTED not in options.splits:
         remarks.append(
-            f"{splits[UNLISTED]} images are in no split, and are carried over as they are"
+            f"{splits[UNLISTED]} images are in no split, and are carried over with no copies"
         )
+    if dropped := sum(not (task.rate or task.keeps_original) for task in tasks):
+        remarks.append(f"{dropped} images get no copies by --fraction, and are left out of OUT")
     if options.tile and (tiles := sum(not task.is_tiled for task in tasks)):
         remarks.append(f"{tiles} images are tiles already, and are not tiled again")
     if others := dataset.other_files:

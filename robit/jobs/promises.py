@@ -19,9 +19,9 @@ from robit.jobs.manifest import Record
 from robit.jobs.pieces import Tile, tiles_of
 from robit.jobs.resume import is_unchanged
 from robit.jobs.tasks import Task
-from robit.machine import Machine
 from robit.policies.edits import RegionEdit, edit_from_json
 from robit.policies.picture import Picture
+from robit.scheduling import Machine
 
 _ROWS_AT_ONCE = 256
 
@@ -30,7 +30,7 @@ def broken_promises(
     out: Path, record: Record, task: Task | None, machine: Machine
 ) -> list[Problem]:
     if task is None:
-        return [Problem(record.source, "has files in OUT, but is no longer in the source")]
+        return [Problem(record.source, "has files in OUT, but it or its label has left the source")]
     if not all(is_unchanged(item, f"{task.sample.source.root}{os.sep}") for item in record.inputs):
         return [Problem(record.source, "changed since the job ran; run its command again")]
     if not task.rate and (copies := [file for file in record.files if file.get("copy")]):

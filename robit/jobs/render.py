@@ -20,8 +20,8 @@ from robit.jobs.manifest import Input, Record
 from robit.jobs.pieces import Tile, tiles_of, windows_of
 from robit.jobs.staging import Stage, StagedFile
 from robit.jobs.tasks import Task
-from robit.machine import Machine
 from robit.policies.picture import Picture
+from robit.scheduling import Machine
 from robit.seeds import derive_seed
 
 
@@ -46,8 +46,8 @@ def run_task(task: Task, staging_folder: str, machine: Machine) -> Result:
             return _Renderer(task, header, stage, machine).render(inputs)
     except (DataError, MemoryError) as error:
         stage.discard()
-        reason = str(error) if isinstance(error, DataError) else "not enough memory"
-        return failure(task, reason)
+        lack = "not enough memory; lower --workers, or use --tile"
+        return failure(task, str(error) if isinstance(error, DataError) else lack)
 
 
 def failure(task: Task, reason: str) -> Result:
@@ -129,6 +129,8 @@ class _Renderer:
         if lacking := task.rate - piece.counts["copies"]:
             no_region = picture.known_regions is not None and not len(picture.known_regions)
             reason = "no salient region" if no_region else "no draw differs from the others"
+            if picture.known_positive is not None and not picture.positive().any():
+                reason = "no region touches a label"
             name = f"{task.sample.key} (tile {stem})" if facts else task.sample.key
             piece.skipped.append((name, f"{lacking} of {task.rate} copies not made: {reason}"))
         return piece

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from robit.datasets.formats.yolo_config import CONFIG_NAME
-from robit.datasets.listing import MANIFEST_NAME, join, walk
+from robit.datasets.listing import MANIFEST_NAME, Listing, join, walk
 from robit.datasets.model import Dataset
 from robit.datasets.names import parse_name, tile_scene_id
 from robit.errors import UsageError
@@ -34,28 +34,20 @@ def refuse_unsafe_out(dataset: Dataset, out: Path, header: ManifestHeader) -> No
             raise UsageError(f"OUT ({out}) overlaps IN ({dataset.root}); choose a separate folder")
     if out.exists() and not out.is_dir():
         raise UsageError(f"OUT ({out}) is a file; choose a new or empty folder")
+    folders = walk(out) if out.exists() else ()
     # Looked for first: a shard that starts meanwhile writes its manifest before any other file.
-    stranger = next(iter(_files_in(out, only_first=True)), None)
+    stranger = next((join(folder, min(names)) for folder, names in folders if names), None)
     if (out / MANIFEST_NAME).exists():
         refuse_other_options(out, header)
     elif stranger:
         raise UsageError(f"OUT ({out}) holds other files, such as {stranger}; choose a new folder")
 
 
-def _files_in(out: Path, *, only_first: bool = False) -> set[str]:
-    files: set[str] = set()
-    for folder, names in walk(out) if out.exists() else ():
-        files.update(join(folder, name) for name in names)
-        if files and only_first:
-            break
-    return files
-
-
 def survey(plan: Plan, out: Path, tasks: list[Task], *, running: bool = True) -> Survey:
     """Judge the records of `tasks`. Refuses an OUT with files that this job would not write."""
     has_other_runs = len(run_folders(out)) > running
     # Listed before the journals are read, since other shards note a file before they place it.
-    unclaimed = _files_in(out)
+    unclaimed = set(Listing(out).paths() if out.exists() else ())
     own = {task.sample.key: task for task in tasks}
     planned = {task.sample.key for task in plan.tasks} | {INDEXES}
     result, root, prefix = Survey(), f"{plan.dataset.root}{os.sep}", f"{out}{os.sep}"
@@ -83,8 +75,9 @@ def survey(plan: Plan, out: Path, tasks: list[Task], *, running: bool = True) ->
     for source, paths in departed.items():
         if left := sorted(unclaimed.intersection(paths)):
             raise UsageError(
-                f"{out} holds {len(left)} files made from {source}, which is no longer "
-                f"in IN, such as {left[0]}; delete them, restore it, or choose another OUT"
+                f"{out} holds {len(left)} files made from {source}, which is no longer in IN "
+                f"or has lost its label, such as {left[0]}; "
+                "delete them, restore it, or choose another OUT"
             )
     # A lost machine, or one that shares OUT over a network, may not have flushed its journal.
     if unclaimed and has_other_runs:

@@ -21,11 +21,11 @@ from robit.jobs.summary import Summary
 from robit.jobs.tasks import Task
 from robit.jobs.workspace import Workspace
 from robit.limits import MAX_RATE
-from robit.machine import on_threads, usable_cpus
+from robit.machine import usable_cpus, worker_count
+from robit.scheduling import on_threads
 
 AnyPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]  # images done, and in all
-_MAX_WORKERS = 1024
 
 
 def augment_dataset(source: AnyPath, destination: AnyPath, **settings: Any) -> Summary:
@@ -58,8 +58,7 @@ def _run(
 ) -> Summary:
     started = time.monotonic()
     options, part = Options(**settings), Shard.parse(shard)
-    workers = usable_cpus() if workers is None else workers
-    require_whole("workers", workers, 1, _MAX_WORKERS)
+    workers = worker_count(workers)
     dataset = open_dataset(source, options.format, labels=options.labels, classes=options.classes)
     out = Path(os.path.abspath(destination))
     header = ManifestHeader(options.to_json(), os.path.abspath(source), None)

@@ -9,7 +9,7 @@ from robit.datasets.images.writing import lossless_suffix
 from robit.datasets.listing import suffix_of
 from robit.datasets.model import Sample
 from robit.datasets.names import parse_name
-from robit.datasets.splits import TEST, TRAIN, VAL
+from robit.datasets.splits import TRAIN, UNLISTED
 from robit.jobs.layout import Place
 from robit.jobs.options import Options
 from robit.seeds import derive_seed
@@ -48,7 +48,9 @@ class Task:
 
     @property
     def scales(self) -> list[float]:
-        return [1.0] if self.split in (VAL, TEST) else list(self.job.options.scales)
+        options = self.job.options
+        trains = self.split == TRAIN or (self.split == UNLISTED and UNLISTED in options.splits)
+        return list(options.scales) if trains else [1.0]
 
     @property
     def may_drop_empty_tiles(self) -> bool:
@@ -63,14 +65,21 @@ class Task:
         suffix = self.job.suffix_for(header)
         return suffix if suffix_of(self.sample.key).replace(".tiff", ".tif") == suffix else None
 
-    @property
-    def growth(self) -> float:
+    def growth(self, header: Header) -> float:
         """About the most that a copy's area can be, over its source's."""
-        return math.prod(s.peak_area_factor for s in self.job.options.recipe.steps if self.rate)
+        options = self.job.options
+        side = options.tile if options.tile and self.is_tiled else math.inf
+        width, height = (min(each, side) for each in header.size_wh)
+        area = width * height
+        for step in options.recipe.steps if self.rate else ():
+            if step.turns:  # most at 45 degrees, and the more the longer a strip is
+                width = height = (width + height) / math.sqrt(2)
+            width, height = width * step.max_zoom, height * step.max_zoom
+        return width * height / area
 
     def peak_bytes(self, header: Header) -> int:
         """About the most memory that this task holds at once."""
-        growth = self.growth
+        growth = self.growth(header)
         # Beside the source: its file while decoding, then a scaled scene or a copy and its step.
         beside = max(self.scales) ** 2 if self.is_tiled else growth * (2 if growth > 1 else 1)
         encoder = 3 if self.job.image_suffix == ".bmp" else 0

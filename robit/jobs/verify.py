@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from robit.datasets.detection import open_dataset
-from robit.datasets.listing import MANIFEST_NAME, join, walk
+from robit.datasets.listing import MANIFEST_NAME, Listing
 from robit.datasets.model import Problem
-from robit.errors import DataError, RobitError, UsageError, require_whole
+from robit.errors import DataError, RobitError, UsageError
 from robit.files import file_digest
 from robit.jobs.manifest import INDEXES, ManifestHeader, Record, read_header, read_records
 from robit.jobs.options import Options
@@ -17,7 +17,8 @@ from robit.jobs.promises import broken_promises
 from robit.jobs.run import AnyPath, Progress
 from robit.jobs.tasks import Task
 from robit.jobs.workspace import run_folders
-from robit.machine import Machine, on_threads, usable_cpus
+from robit.machine import worker_count
+from robit.scheduling import Machine, on_threads
 
 
 @dataclass
@@ -43,8 +44,7 @@ def verify_output(
     out = Path(folder)
     if not (out / MANIFEST_NAME).is_file():
         raise UsageError(f"{out} has no {MANIFEST_NAME}, so robit did not write it")
-    workers = usable_cpus() if workers is None else workers
-    require_whole("workers", workers, 1)
+    workers = worker_count(workers)
     verdict = Verdict()
     try:
         header = read_header(out / MANIFEST_NAME)
@@ -89,7 +89,7 @@ def _check_records(
     out: Path, header: ManifestHeader, tasks: dict[str, Task], workers: int, verdict: Verdict,
     progress: Progress | None,
 ) -> None:  # fmt: skip
-    unclaimed = {join(folder, name) for folder, names in walk(out) for name in names}
+    unclaimed = set(Listing(out).paths())
     unrecorded, count = set(tasks), 0
     records = (record for record, _ in read_records(out / MANIFEST_NAME))
     check = partial(_check_record, out, tasks if verdict.source_checked else None)

@@ -70,7 +70,10 @@ class Workspace:
             for run in self._live_runs():
                 other = Shard(*map(int, run.name.split("-")[1:]))
                 if shard.may_overlap(other):
-                    raise UsageError(f"another run (shard {other}) is writing to {out} right now")
+                    raise UsageError(
+                        f"another run (shard {other}) is writing to {out} right now; "
+                        "wait for it, or give another shard of the same N"
+                    )
             if (out / MANIFEST_NAME).exists():
                 refuse_other_options(out, header)
             order = max((int(run.name.split("-")[0]) for run in run_folders(out)), default=0) + 1

@@ -24,11 +24,14 @@ def feature_channels(image: Image, alpha: bool | None = None) -> list[Bytes]:
 def _bands(image: Image, alpha: bool | None) -> Image:
     """C x H x W: the grey channel, 8-bit Lab, or the bands as they are."""
     colours = with_channel_axis(image)[..., : colour_count(image, alpha)]
+    low_bits = low_bit_count(colours, alpha=False)
+    if colours.dtype == np.uint16:  # 65535, for missing data, would take up the whole stretch
+        colours = np.minimum(colours, (256 << low_bits) - 1)
     if colours.shape[2] != 3:
         return np.ascontiguousarray(colours.transpose(2, 0, 1))
     if _is_grey(colours[::16]) and _is_grey(colours):
         return np.ascontiguousarray(colours[None, ..., 0])
-    rgb = np.ascontiguousarray(top_byte(colours, low_bit_count(colours)))
+    rgb = np.ascontiguousarray(top_byte(colours, low_bits))
     lab = np.empty((3, *image.shape[:2]), np.uint8)
     cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab), list(lab))
     return lab

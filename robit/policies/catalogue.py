@@ -13,6 +13,7 @@ from robit.policies.draws import Draw
 from robit.policies.edits import Edit, RegionEdit, WarpEdit
 from robit.policies.picture import Picture
 
+_MIN_SCALE, _MAX_SCALE = 0.5, 1.5
 _MIN_ZOOM, _MAX_ZOOM = 0.8, 1.25
 _MIN_SHRUNK_SIDE = 12  # of a square with the smallest object's area
 
@@ -63,7 +64,7 @@ def rotate(picture: Picture, draw: Draw) -> Edit:
 
 
 def scale(picture: Picture, draw: Draw) -> Edit:
-    factor = math.exp(draw.rng.uniform(math.log(0.5), math.log(1.5)))
+    factor = math.exp(draw.rng.uniform(math.log(_MIN_SCALE), math.log(_MAX_SCALE)))
     return WarpEdit(scaling(picture.size_wh, factor))
 
 
@@ -88,8 +89,12 @@ class Policy:
     draw: Callable[[Picture, Draw], Edit]
     only_six_copies: bool = False
     needs_boxes: bool = False
-    moves_boxes: bool = False
-    peak_area_factor: float = 1  # for admitting work by its memory
+    turns: bool = False
+    max_zoom: float = 1
+
+    @property
+    def moves_boxes(self) -> bool:
+        return self.turns or self.max_zoom != 1
 
 
 POLICIES = {
@@ -101,7 +106,7 @@ POLICIES = {
     "rbird": Policy(rbird),
     "focus": Policy(focus),
     "positives": Policy(positives, needs_boxes=True),
-    "rotate": Policy(rotate, moves_boxes=True, peak_area_factor=2.25),
-    "scale": Policy(scale, moves_boxes=True, peak_area_factor=2.25),
-    "recommended": Policy(recommended, moves_boxes=True, peak_area_factor=2.25 * _MAX_ZOOM**2),
+    "rotate": Policy(rotate, turns=True),
+    "scale": Policy(scale, max_zoom=_MAX_SCALE),
+    "recommended": Policy(recommended, turns=True, max_zoom=_MAX_ZOOM),
 }

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import ArrayLike
 
-from robit.arrays import Floats, Image, check_image
+from robit.arrays import Floats, Image, check_image, fingerprint
 from robit.errors import UsageError, require_share, require_whole
 from robit.geometry.annotations import Annotation, Annotations
 from robit.limits import MAX_RATE
@@ -94,13 +93,6 @@ class Recipe:
                 del copy  # or two copies of a huge scene would be alive at once
                 if is_new:
                     break
-
-
-def fingerprint(image: Image) -> tuple[int, ...]:
-    """Images with different fingerprints differ. Two checksums make a false match negligible."""
-    data = np.ascontiguousarray(image).reshape(-1).view(np.uint8).data
-    middle = len(data) // 2
-    return (*image.shape, isal_zlib.crc32(data[:middle]), isal_zlib.crc32(data[middle:]))
 
 
 def augment_image(

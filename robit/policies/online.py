@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from robit.arrays import Image, Integers, check_image
+from robit.arrays import Image, Integers, check_image, fingerprint
 from robit.errors import UsageError, require_whole
 from robit.files import write_atomically
-from robit.policies.copies import Recipe, fingerprint
+from robit.policies.copies import Recipe
 from robit.policies.draws import MASK_COUNT
 from robit.policies.picture import Picture
 from robit.seeds import derive_seed
@@ -48,7 +48,7 @@ class RobitTransform:
         if seed is not None:
             require_whole("seed", seed, 0)
         self._seed, self._alpha, self._caches = seed, alpha, bool(cache)
-        self._folder = None if isinstance(cache, bool) else Path(cache).absolute()
+        self._folder = None if cache is True or not cache else Path(cache).absolute()
         self._regions: dict[int, Integers] = {}
         self._cached_bytes = 0
         self._rng, self._rng_process = np.random.default_rng(seed), os.getpid()

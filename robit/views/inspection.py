@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robit.arrays import Floats
+from robit.arrays import Floats, fingerprint
 from robit.datasets.images import read_header, read_raster
 from robit.datasets.model import Dataset, Sample
 from robit.datasets.splits import TEST, TRAIN, VAL
 from robit.errors import DataError
 from robit.geometry.boxes import NO_AREA, SMALL_OBJECT_AREA, areas, bow_ties, outside
-from robit.machine import Machine, on_threads, usable_cpus
-from robit.policies.copies import fingerprint
+from robit.machine import usable_cpus
+from robit.scheduling import Machine, on_threads
 
 UNREADABLE = "unreadable"
 

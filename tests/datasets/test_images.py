@@ -131,8 +131,17 @@ def test_bands_stored_plane_by_plane_come_last(tmp_path):
 
 def test_a_tiff_of_several_pages_is_not_cut_down_to_its_first(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((5, 20, 30), np.uint8))
-    with pytest.raises(robit.DataError, match="5 pages"):
+    with pytest.raises(robit.DataError, match="several pages"):
         read_image(tmp_path / "a.tif")
+
+
+def test_a_tiffs_mask_and_overview_are_not_pages(tmp_path):
+    band = np.random.default_rng(0).integers(0, 256, (20, 30), dtype=np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(band)
+        file.write(band > 9, subfiletype=4, photometric="mask")
+        file.write(band[::2, ::2], subfiletype=1)
+    assert np.array_equal(read_image(tmp_path / "a.tif"), band)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".tif", ".webp"])

@@ -107,3 +107,11 @@ def test_images_that_ultralytics_would_misread_are_counted(tmp_path):
     put(make_dota(tmp_path / "in") / "val/images/P0003.png", scene()[..., 0].astype(np.uint16))
     summary = robit.convert_dataset(tmp_path / "in", tmp_path / "out", to="yolo-obb")
     assert summary.changes["images have 16 bits, of which Ultralytics drops the low 8"] == 1
+
+
+def test_an_id_in_two_split_folders_means_the_lists_own(tmp_path):
+    for split in "train", "test":
+        make_dota(tmp_path, {split: 1})
+        put(tmp_path / "ImageSets" / f"{split}.txt", "P0001\n")
+    samples = robit.open_dataset(tmp_path).samples
+    assert {s.folder: s.split for s in samples} == {"train/images": "train", "test/images": "test"}

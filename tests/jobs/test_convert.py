@@ -178,3 +178,18 @@ def test_a_scene_too_wide_to_rotate_is_still_tiled_at_other_scales(tmp_path):
     put(tmp_path / "in/strip.png", np.zeros((4, 33_000), np.uint8))
     summary = robit.convert_dataset(tmp_path / "in", tmp_path / "out", tile=20_000, scales=[0.5, 1])
     assert (summary.originals, summary.failed) == (3, [])
+
+
+def test_a_misspelt_class_is_named(tmp_path):
+    source, out = make_dota(tmp_path / "in"), tmp_path / "out"
+    refused = robit_command("convert", "--classes", "boat", source, out, status=2)
+    assert "no label has boat; they have ship, small-vehicle" in refused.stderr
+    done = robit_command("convert", "--classes", "ship,small_vehicle", source, out)
+    assert "no label has small_vehicle" in done.stderr
+
+
+def test_images_in_no_split_are_tiled_at_scale_one_only(tmp_path):
+    source = make_dota(tmp_path / "in", {"train": 1, "val": 1, "spare": 1})
+    robit.convert_dataset(source, tmp_path / "out", tile=128, scales=(0.5, 1))
+    assert names_in(tmp_path / "out/spare/images") == ["P0003__1__0___0.png"]
+    assert len(names_in(tmp_path / "out/train/images")) == 2

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -151,7 +152,8 @@ def test_kills_at_random_moments(tmp_path, out):
     source = make_dota(tmp_path / "in", {"train": 12 * KILLS, "val": 2}, width=320, height=240)
     options, rng = ("--to", "yolo-obb", "--tile", 256), random.Random(0)
     expected = undisturbed(source, *options)
-    for kill in range(KILLS):
+    kill = 0
+    while kill < KILLS:
         before, process = image_count(out), start("augment", *options, source, out)
         started = out.exists if kill == 0 else lambda before=before: image_count(out) > before
         if kill % 5 != 4:  # the others fall in start-up
@@ -159,7 +161,11 @@ def test_kills_at_random_moments(tmp_path, out):
         time.sleep(rng.uniform(0, 0.7 if kill % 5 == 4 else 0.05))
         process.kill()
         process.communicate()
+        if image_count(out) == sum(path.startswith("images/train/") for path in expected):
+            shutil.rmtree(out)  # it outran the kill
+            continue
         assert process.returncode == -signal.SIGKILL
+        kill += 1
         placed = {path: digest for path, digest in digests(out).items() if path[0] != "."}
         assert placed.items() - {(MANIFEST, placed.get(MANIFEST))} <= expected.items()
     robit_command("augment", *options, source, out)
@@ -205,7 +211,7 @@ def test_a_disk_that_fills_up(tmp_path, small_disk):
 
 
 def test_ctrl_c_says_how_to_go_on(tmp_path, out):
-    source = make_dota(tmp_path / "in", {"train": 60, "val": 1}, width=320, height=240)
+    source = make_dota(tmp_path / "in", {"train": 150, "val": 1}, width=320, height=240)
     process = start("augment", "--to", "yolo-obb", source, out)
     wait_until(lambda: image_count(out), process)
     process.send_signal(signal.SIGINT)

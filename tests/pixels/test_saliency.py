@@ -122,3 +122,12 @@ def test_a_wrong_image_is_refused(function, image, cause):
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(robit.UsageError, match=next(iter(settings))):
         robit.saliency_map(scene(), **settings)
+
+
+@pytest.mark.parametrize("bands", [1, 3, 5])
+def test_a_missing_value_does_not_flatten_a_sensors_data(bands):
+    image = np.random.default_rng(0).integers(900, 1000, (40, 40, bands)).astype(np.uint16)
+    image[10:16, 10:16], image[30, 30] = 1040, 2047
+    brightest = robit.saliency_map(image)
+    image[30, 30] = 65535
+    assert np.array_equal(robit.saliency_map(image), brightest)

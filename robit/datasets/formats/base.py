@@ -1,22 +1,19 @@
 """What a format must say, and the behaviour that most of them share."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from robit.datasets.images import Header
-from robit.datasets.listing import Listing, ancestors, stem_of
+from robit.datasets.listing import Listing, stem_of
 from robit.datasets.model import Dataset, Problem, Sample, Source
 from robit.datasets.pairing import pair_labels
+from robit.datasets.photographs import photographs
 from robit.datasets.split_lists import assign_splits, join_id_lists, list_entries
-from robit.datasets.splits import UNLISTED, split_of_name, split_of_root
+from robit.datasets.splits import UNLISTED, split_of_root
 from robit.datasets.text import encode_lines, split_fields
 from robit.geometry.annotations import Annotation, Annotations
-
-_NOT_PHOTOGRAPHS = re.compile(r"(^|/)((land|instance_|semantic_)?masks?|segmentation\w*)(/|$)")
-_IMAGE_FOLDER = re.compile(r"(^|/)(all|jpeg)?images?([-_ \d][^/]*)?(/|$)")
 
 
 class Search(NamedTuple):
@@ -115,7 +112,7 @@ class Format(ABC):
         return assemble(search, source, samples, search.lists, problems)
 
     def find_samples(self, search: Search, source: Source) -> tuple[list[Sample], list[Problem]]:
-        images = _photographs(search)
+        images = photographs(search.images, search.labels)
         stems = set(map(stem_of, images))
         paired, orphans = pair_labels(
             images, search.labels, lambda label: self.image_stem(label, stems)
@@ -125,30 +122,6 @@ class Format(ABC):
             for image, labels in zip(images, paired, strict=True)
         ]
         return samples, [Problem(label, "a label file with no image") for label in orphans]
-
-
-def _photographs(search: Search) -> list[str]:
-    """Masks, figures and drawn results sit in datasets too, and are no samples."""
-    folders = [name for name in search.images if not _NOT_PHOTOGRAPHS.search(name.lower())]
-    if search.labels and any(_IMAGE_FOLDER.search(name.lower()) for name in folders):
-        beside = {label.rpartition("/")[0] for label in search.labels}
-        sure = {name for name in folders if name in beside or _IMAGE_FOLDER.search(name.lower())}
-        above = {parent for name in sure for parent in ancestors(name)}
-        unpaired = set(map(stem_of, search.labels))
-        unpaired.difference_update(stem_of(path) for name in sure for path in search.images[name])
-
-        def is_sibling_split(folder: str) -> bool:
-            parent, _, name = folder.rpartition("/")
-            return parent in above and folder not in above and bool(split_of_name(name))
-
-        folders = [
-            name
-            for name in folders
-            if name in sure
-            or is_sibling_split(name)
-            or not unpaired.isdisjoint(map(stem_of, search.images[name]))
-        ]
-    return sorted(image for folder in folders for image in search.images[folder])
 
 
 def assemble(

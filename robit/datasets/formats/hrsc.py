@@ -18,6 +18,7 @@ from robit.datasets.xml_text import (
 )
 from robit.geometry.annotations import Annotation, Annotations
 from robit.geometry.boxes import long_side_rectangles, rectangle_corners
+from robit.geometry.tiling import CUT_DIFFICULTY
 
 _SHIP, _SHIP_ID = "ship", "100000001"
 _RECTANGLE_TAGS = ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang")
@@ -108,7 +109,7 @@ def _render_objects(objects: Annotations, target: LabelTarget) -> list[dict[str,
             "Class_ID": (keeps_ids and ship.subclass) or _SHIP_ID,
             **({} if ship.name == _SHIP else {"Class_Name": ship.name}),
             "Object_NO": row + 1,
-            "truncated": int(ship.difficulty == 2),
+            "truncated": int(ship.difficulty == CUT_DIFFICULTY),
             "difficult": ship.difficulty,
             **dict(zip(_HULL_TAGS, whole[row][:4], strict=True)),
             **dict(zip(_RECTANGLE_TAGS, [*sides[row].split(), angles[row]], strict=True)),

@@ -63,5 +63,5 @@ def _parse_row(folder_class: str | None, fields: list[str]) -> Annotation:
     if len(fields) != 13:
         raise DataError(f"{len(fields)} fields, but a row needs 13 numbers")
     if name is None:
-        raise DataError("the row names no class, and its folder is neither CAR nor PLANE")
+        raise DataError("the row names no class; put the files in a folder named CAR or PLANE")
     return Annotation(numbers(fields)[:8], name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from robit.arrays import Floats
 from robit.errors import DataError
-from robit.geometry.warp import move_points
+from robit.geometry.warp import between_centres, move_points
 
 PIXEL_SCALE, TIEPOINTS, TRANSFORMATION, GEO_KEYS, RPC = 33550, 33922, 34264, 34735, 50844
 # Each tag's TIFF type. The last four: key parameters, and GDAL's metadata and no-data value.
@@ -30,8 +30,7 @@ def moved_tags(tags: dict[int, Any], placement: Floats) -> dict[int, Any]:
 
 def _moved(tags: dict[int, Any], placement: Floats) -> dict[int, Any]:
     upright = placement[0, 1] == placement[1, 0] == 0
-    centred = placement.copy()  # for coordinates that count from a pixel's centre
-    centred[:2, 2] += placement[:2, :2].sum(axis=1) / 2 - 0.5
+    centred = between_centres(placement)
     if RPC in tags:
         rpc = np.array(tags.pop(RPC))
         if upright:  # rational polynomials cannot be turned

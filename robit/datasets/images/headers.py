@@ -14,6 +14,8 @@ from robit.limits import MAX_BANDS, MAX_DECODED_BYTES, MAX_PIXELS, MAX_SIDE
 
 _ORIENTATION = 274
 _TIFF_PALETTE, _TIFF_CMYK = 3, 5
+_TIFF_PAGE_KIND, _TIFF_OVERVIEW_OR_MASK = 254, 0b101
+_MAX_TIFF_PAGES = 64  # above any pyramid with its masks; a damaged chain may loop
 # Pillow warns of odd metadata that has no bearing on the pixels.
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
 
@@ -68,7 +70,7 @@ def read_header(path: Path | str) -> Header:
             raise DataError(
                 f"{width:,} x {height:,} pixels of {header.channels} bands is outside the limits "
                 f"({MAX_PIXELS:,} pixels, {MAX_SIDE:,} a side, {MAX_BANDS} bands, "
-                f"{MAX_DECODED_BYTES >> 30} GiB)"
+                f"{MAX_DECODED_BYTES >> 30} GiB); cut it up first, with gdal_retile for example"
             )
         return header
 
@@ -142,7 +144,7 @@ def _tiff_header(file: IO[bytes], start: bytes) -> Header:
     converted = tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) in (_TIFF_PALETTE, _TIFF_CMYK)
     interleaved = channels == 1 or tags.get(TiffImagePlugin.PLANAR_CONFIGURATION, 1) == 1
     alpha = tags.get(TiffImagePlugin.EXTRASAMPLES, (0,))[-1] in (1, 2)
-    return Header(
+    header = Header(
         "tiff",
         (int(tags[TiffImagePlugin.IMAGEWIDTH]), int(tags[TiffImagePlugin.IMAGELENGTH])),
         3 if converted else channels,
@@ -153,3 +155,15 @@ def _tiff_header(file: IO[bytes], start: bytes) -> Header:
         plain_tiff=converted or (channels in (1, 3) and not alpha and interleaved),
         geo_tags={code: tags[code] for code in GEO_TAGS if code in tags},
     )
+    for _ in range(_MAX_TIFF_PAGES):
+        if not tags.next:
+            break
+        file.seek(tags.next)
+        tags.load(file)
+        size = tags.get(TiffImagePlugin.IMAGEWIDTH), tags.get(TiffImagePlugin.IMAGELENGTH)
+        if size == header.stored_wh and not tags.get(_TIFF_PAGE_KIND, 0) & _TIFF_OVERVIEW_OR_MASK:
+            raise DataError(
+                "the TIFF has several pages, which could be bands or separate images; "
+                "save bands as samples of one page"
+            )
+    return header

@@ -28,17 +28,11 @@ def read_tiff(path: Path) -> Image:
     try:
         with tifffile.TiffFile(path) as file:
             page = file.pages.first
-            full_pages = sum(other.shape == page.shape for other in file.pages)
             pixels = page.asarray(maxworkers=1)
     except MemoryError:
         raise
     except Exception as error:  # each codec has its own error type
         raise DataError(f"the image is truncated or damaged ({error})") from None
-    if full_pages > 1:
-        raise DataError(
-            f"the TIFF has {full_pages} pages, which could be bands or separate images; "
-            "save bands as samples of one page"
-        )
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8) * 255
     if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and pixels.ndim == 2:

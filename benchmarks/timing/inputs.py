@@ -1,0 +1,92 @@
+"""The inputs, made on first use from images that no kernel was tuned on, by OpenCV's encoders."""
+
+import shutil
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import robit
+from robit.arrays import Image
+from robit.datasets.formats.dota import render_rows
+from robit.geometry.annotations import Annotation, Annotations
+from robit.geometry.boxes import rectangle_corners
+
+CHIP, SCENE, CROWDED_SCENE, MANY = 64, 10_000, 4_000, 10_000
+_DLR_ROWS, _DLR_COLUMNS = 3744, 5616
+
+Labelled = tuple[Image, Annotations]
+
+
+def scattered(count: int, side: int) -> Annotations:
+    """Boxes the size of cars, at any angle."""
+    rectangles = np.random.default_rng(0).uniform(
+        (0, 0, 15, 7, 0), (side, side, 30, 12, np.pi), (count, 5)
+    )
+    return Annotations.of(Annotation(box.round(1), "ship") for box in rectangle_corners(rectangles))
+
+
+def write_dota(folder: Path, images: Iterable[Labelled], suffix: str = ".png") -> Path:
+    for name in "images", "labelTxt":
+        (folder / name).mkdir(parents=True)
+    for number, (image, objects) in enumerate(images):
+        cv2.imwrite(str(folder / "images" / f"{number}{suffix}"), image[..., ::-1])
+        (folder / "labelTxt" / f"{number}.txt").write_bytes(render_rows(objects))
+    return folder
+
+
+class Inputs:
+    def __init__(self, data: Path, work: Path) -> None:
+        self.data, self.formats, self.work = data, data / "formats", work
+
+    @cached_property
+    def tiles(self) -> list[Labelled]:
+        samples = robit.open_dataset(self.formats / "dota8-yolo-obb").samples
+        return [(sample.read_image(), sample.read_annotations()) for sample in samples]
+
+    def mosaic(self, side: int) -> Image:
+        count, tiles = -(-side // len(self.tiles[0][0])), cycle(image for image, _ in self.tiles)
+        rows = [np.hstack(list(islice(tiles, count))) for _ in range(count)]
+        return np.vstack(rows)[:side, :side]
+
+    def chips(self, count: int) -> list[Labelled]:
+        image, objects = self.mosaic(3000), scattered(2, CHIP)
+        corners = np.random.default_rng(0).integers(len(image) - CHIP, size=(count, 2))
+        return [(image[y : y + CHIP, x : x + CHIP], objects) for x, y in corners]
+
+    def folder(self, name: str) -> Path:
+        """A folder of `formats`, or one that is made here."""
+        if (self.formats / name).is_dir():
+            return self.formats / name
+        if not (self.work / name).exists():
+            self._make(name, self.work / name)
+        return self.work / name
+
+    def _make(self, name: str, folder: Path) -> None:
+        match name:
+            case "png" | "jpg" | "bmp":
+                write_dota(folder, self.tiles, f".{name}")
+            case "tif":
+                noise = np.random.default_rng(0).integers(16, size=self.tiles[0][0].shape)
+                deep = [((16 * i.astype(int) + noise).astype(np.uint16), o) for i, o in self.tiles]
+                write_dota(folder, deep, ".tif")
+            case "tile":
+                write_dota(folder, self.tiles[:1])
+            case "chip":
+                write_dota(folder, self.chips(1))
+            case "chips":
+                write_dota(folder, self.chips(MANY))
+            case "scene":
+                write_dota(folder, [(self.mosaic(SCENE), scattered(500, SCENE))])
+            case "crowd":
+                write_dota(folder, [(self.mosaic(CROWDED_SCENE), scattered(MANY, CROWDED_SCENE))])
+            case "dlr3k":
+                folder.mkdir()
+                first = min((self.formats / "dlr3k-labels" / "Train").glob("*_pkw.samp"))
+                stem = first.name.removesuffix("_pkw.samp")
+                for labels in first.parent.glob(f"{stem}_*"):
+                    shutil.copy(labels, folder)
+                cv2.imwrite(str(folder / f"{stem}.JPG"), self.mosaic(_DLR_COLUMNS)[:_DLR_ROWS])
