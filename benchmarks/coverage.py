@@ -9,7 +9,8 @@ import robit
 from benchmarks.measuring import data_option
 from benchmarks.recording import save
 from robit.datasets.model import Sample
-from robit.machine import Machine, on_threads, usable_cpus
+from robit.machine import usable_cpus
+from robit.scheduling import Machine, on_threads
 from robit.views.coverage import Coverage, measure_coverage
 
 

@@ -41,7 +41,8 @@ class Description:
         except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"{path}: not a model that detector.train wrote") from error
         raise UsageError(
-            f"{path}: model format {fields['version']}, but this robit reads {FORMAT_VERSION}"
+            f"{path}: model format {fields['version']}, but this robit reads {FORMAT_VERSION}; "
+            "upgrade robit"
         )
 
 

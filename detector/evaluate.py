@@ -7,27 +7,29 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 import robit
-from detector import commands
-from detector.commands import format_scores, running, say
+from detector.options import CONTEXT, EXISTING, SHARE, classes_option
 from detector.recipes import SHOWN_SCORE
+from detector.reporting import running
+from detector.score_table import format_scores
 from robit.datasets.names import parse_name
 from robit.datasets.splits import TEST, TRAIN, VAL
 from robit_cli.options import reading_options
+from robit_cli.reporting import say
 
 if TYPE_CHECKING:
     from robit.datasets.model import Dataset, Sample
 
 
-@click.command(context_settings=commands.CONTEXT)
-@click.argument("detections", metavar="DIR", type=commands.EXISTING)
-@click.argument("data", type=commands.EXISTING)
+@click.command(context_settings=CONTEXT)
+@click.argument("detections", metavar="DIR", type=EXISTING)
+@click.argument("data", type=EXISTING)
 @click.option(
     "--metric",
     type=click.Choice(["voc12", "voc07"]),
     default="voc12",
     help="Area under the curve, or DOTA's official 11 points.",
 )
-@commands.classes_option
+@classes_option
 @click.option(
     "--split",
     type=click.Choice([TRAIN, VAL, TEST]),
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--threshold",
-    type=commands.SHARE,
+    type=SHARE,
     default=SHOWN_SCORE,
     help="The score from which precision, recall and F1 count detections.",
 )

@@ -6,13 +6,15 @@ from typing import Any
 import click
 
 import robit
-from detector import commands
-from detector.commands import running, say
+from detector.options import CONTEXT, EXISTING
+from detector.reporting import running
+from detector.runs import validation_scenes
 from robit_cli.options import reading_options
+from robit_cli.reporting import say
 
 
-@click.command(context_settings=commands.CONTEXT)
-@click.argument("run", type=commands.EXISTING)
+@click.command(context_settings=CONTEXT)
+@click.argument("run", type=EXISTING)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -22,7 +24,7 @@ from robit_cli.options import reading_options
     "--int8",
     "data",
     metavar="DATA",
-    type=commands.EXISTING,
+    type=EXISTING,
     help="Quantise, calibrating on the training images of this dataset.",
 )
 @reading_options
@@ -44,6 +46,8 @@ def main(run: Path, out: Path | None, data: Path | None, **reading: Any) -> None
         calibration = None
         if data:
             samples, _ = split_samples(robit.open_dataset(data, **reading), val_fraction=0, seed=0)
+            scored = validation_scenes(run if run.is_dir() else run.parent)
+            samples = [sample for sample in samples if sample.scene not in scored] or samples
             calibration = read_training_set(samples, (), failures)
         export_onnx(run, out, calibration)
         say(f"Wrote {out}.")

@@ -6,29 +6,30 @@ from typing import Any
 
 import click
 
-from detector import commands
-from detector.commands import running, say
+from detector.options import CONTEXT, EXISTING, FOLDER, SHARE, device_option
 from detector.recipes import MIN_SCORE, SHOWN_SCORE
+from detector.reporting import running
+from robit_cli.reporting import say
 
 
-@click.command(context_settings=commands.CONTEXT)
-@click.argument("run", type=commands.EXISTING)
-@click.argument("images", nargs=-1, required=True, type=commands.EXISTING)
-@click.option("--out", required=True, type=commands.FOLDER, help="For Task1_<class>.txt files.")
+@click.command(context_settings=CONTEXT)
+@click.argument("run", type=EXISTING)
+@click.argument("images", nargs=-1, required=True, type=EXISTING)
+@click.option("--out", required=True, type=FOLDER, help="For Task1_<class>.txt files.")
 @click.option("--draw", is_flag=True, help="Also write pictures and videos with the boxes drawn.")
-@click.option(
-    "--threshold", type=commands.SHARE, default=SHOWN_SCORE, help="The lowest score to draw."
-)
-@click.option(
-    "--min-score", type=commands.SHARE, default=MIN_SCORE, help="The lowest score to write."
-)
+@click.option("--threshold", type=SHARE, default=SHOWN_SCORE, help="The lowest score to draw.")
+@click.option("--min-score", type=SHARE, default=MIN_SCORE, help="The lowest score to write.")
 @click.option(
     "--window",
     type=click.IntRange(64),
     help="Largest side that the network sees at once, after scaling.  [default: 1024]",
 )
-@click.option("--overlap", type=click.IntRange(0), help="Between windows.  [default: 256]")
-@commands.device_option
+@click.option(
+    "--overlap",
+    type=click.IntRange(0),
+    help="Between windows.  [default: up to 256]",
+)
+@device_option
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in --out.")
 def main(
     run: Path,
@@ -53,7 +54,9 @@ def main(
         from detector.runtimes import load_detector
 
         given = {name: value for name, value in options.items() if value is not None}
-        detector = replace(load_detector(run, device), **given)
+        detector = load_detector(run, device)
+        overlap = min(detector.overlap, given.get("window", detector.window) // 2)
+        detector = replace(detector, **{"overlap": overlap, **given})
         found = predict(detector, images, out, failures, threshold if draw else None, overwrite)
         confident = sum(int((each.scores >= threshold).sum()) for each in found.values())
         say(

@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 from tqdm import tqdm
 
-from detector.commands import Failures
 from detector.inference import Detections, Detector
 from detector.pictures import draw_detections
+from detector.reporting import Failures
 from detector.task1 import image_ids, task1_files, write_task1
 from detector.video import VIDEO_SUFFIXES, Video, write_video
 from robit import DataError, UsageError

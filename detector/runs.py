@@ -72,11 +72,20 @@ def claim_run(run: Path, identity: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _require_same(run: Path, identity: dict[str, Any]) -> None:
+def validation_scenes(run: Path) -> set[str]:
+    """Those that the run was scored on. A model that was moved out of its run has none."""
+    return set(_identity(run).get("validation", ())) if (run / IDENTITY_NAME).exists() else set()
+
+
+def _identity(run: Path) -> dict[str, Any]:
     try:
-        earlier = dict(json.loads((run / IDENTITY_NAME).read_bytes()))
+        return dict(json.loads((run / IDENTITY_NAME).read_bytes()))
     except (TypeError, ValueError):
         raise UsageError(f"{run / IDENTITY_NAME} is damaged; give --out a new folder") from None
+
+
+def _require_same(run: Path, identity: dict[str, Any]) -> None:
+    earlier = _identity(run)
     if changed := [key for key in identity if earlier.get(key) != identity[key]]:
         raise UsageError(
             f"{run} holds a run with other {', '.join(changed)} (see its {IDENTITY_NAME}); "

@@ -22,7 +22,7 @@ def choose_device(name: str = "auto") -> torch.device:
     if name != "cpu" and (kind != "cuda" or not (index or "0").isdecimal()):
         raise UsageError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise UsageError(f"--device {name}: PyTorch sees no such GPU")
+        raise UsageError(f"--device {name}: PyTorch sees no such GPU; use --device cpu")
     return torch.device(name)
 
 
@@ -58,7 +58,7 @@ def _load_onnx(path: Path) -> Detector:
     try:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise UsageError(f"{path}: not a readable ONNX model") from error
+        raise UsageError(f"{path}: not a readable ONNX model; run detector.export again") from error
     description = Description.from_metadata(session.get_modelmeta().custom_metadata_map, path)
 
     def network(images: Tensor) -> Outputs:

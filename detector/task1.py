@@ -74,7 +74,7 @@ def write_task1(
 def read_task1(folder: Path) -> dict[str, Detections]:
     """The detections in a folder of Task 1 files, by image id."""
     if not task1_files(folder):
-        raise UsageError(f"{folder}: no {_PREFIX}<class>.txt files")
+        raise UsageError(f"{folder}: no {_PREFIX}<class>.txt files; give detector.predict's --out")
     rows, names = defaultdict(list), defaultdict(list)
     for path in task1_files(folder):
         name = unquote(path.stem.removeprefix(_PREFIX))

@@ -6,26 +6,37 @@ from typing import Any, get_args
 
 import click
 
-from detector import commands
-from detector.commands import POSITIVE, SHARE, Between, format_scores, running, say
+from detector.options import (
+    CONTEXT,
+    EXISTING,
+    FOLDER,
+    POSITIVE,
+    SHARE,
+    Between,
+    classes_option,
+    device_option,
+)
 from detector.recipes import BACKBONES, RECIPES, Augmentation
+from detector.reporting import running
 from detector.runs import Resources, Settings
+from detector.score_table import format_scores
 from robit import UsageError
 from robit_cli.options import reading_options
+from robit_cli.reporting import say
 
 DEFAULT_EPOCHS = 12
 _COUNT = click.IntRange(1)
 
 
-@click.command(context_settings=commands.CONTEXT)
-@click.argument("data", type=commands.EXISTING)
-@click.option("--out", required=True, type=commands.FOLDER, help="The run's folder.")
+@click.command(context_settings=CONTEXT)
+@click.argument("data", type=EXISTING)
+@click.option("--out", required=True, type=FOLDER, help="The run's folder.")
 @click.option(
     "--epochs", type=POSITIVE, help=f"Passes over the images' area.  [default: {DEFAULT_EPOCHS}]"
 )
 @click.option("--steps", type=_COUNT, help="Optimiser steps, in place of --epochs.")
 @click.option("--minutes", type=POSITIVE, help="Training time, in place of --epochs.")
-@commands.classes_option
+@classes_option
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, help="Decides every draw.")
 @click.option(
     "--val-fraction",
@@ -70,7 +81,7 @@ _COUNT = click.IntRange(1)
 @click.option("--planes", type=int, help="For --online.  [default: 7]")
 @click.option("--probability", type=SHARE, help="For --online.  [default: 0.5]")
 @reading_options
-@commands.device_option
+@device_option
 @click.option("--workers", type=click.IntRange(0), help="Loader processes.  [default: automatic]")
 @click.option(
     "--save-every",

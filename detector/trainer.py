@@ -21,12 +21,12 @@ from tqdm import tqdm
 
 import robit
 from detector.checkpoint import MODEL_NAME, Description, load_checkpoint, save_checkpoint
-from detector.commands import Failures, say
 from detector.crops import LANES, Batch, CropBatches
 from detector.inference import Detector
 from detector.model import PPD
 from detector.optimisation import Learner
 from detector.pictures import plot_curves
+from detector.reporting import Failures
 from detector.runs import (
     CHECKPOINT_NAME,
     METRICS_NAME,
@@ -40,6 +40,7 @@ from detector.training_data import TrainingSet, fit_recipe, read_training_set, s
 from detector.validation import score_samples, write_report
 from robit.datasets.model import Dataset, Sample
 from robit.files import write_atomically
+from robit_cli.reporting import say
 
 _STEPS_PER_ROW = 20
 _MAX_CACHE_BYTES = 4 << 30
@@ -54,14 +55,9 @@ class Progress:
 
 
 def train(
-    dataset: Dataset,
-    run: Path,
-    settings: Settings,
-    resources: Resources | None = None,
-    failures: Failures | None = None,
+    dataset: Dataset, run: Path, settings: Settings, resources: Resources, failures: Failures
 ) -> dict[str, Any]:
     """Train into the folder `run`, or go on from where it stopped. Returns its `metrics.json`."""
-    resources, failures = resources or Resources(), failures or Failures()
     device = choose_device(resources.device)
     samples, validation = split_samples(dataset, settings.val_fraction, settings.seed)
     training = read_training_set(samples, settings.classes, failures)
@@ -200,9 +196,9 @@ class _Training:
         if score:
             model, classes = self.learner.model, self.training.classes
             detector = Detector(model.eval(), self.settings.recipe, classes, self.device)
-            summary = score_samples(detector, self.validation, self.failures).summary("voc12", 0)
-            if summary["map"] is not None:
-                row["map"] = summary["map"]
+            evaluation = score_samples(detector, self.validation, classes, self.failures)
+            if evaluation.curves:
+                row["map"] = evaluation.summary("voc12", 0)["map"]
         self.progress.history.append(row)
 
     def _save(

@@ -62,7 +62,7 @@ def split_samples(
     training = [sample for sample in labelled if sample.split == TRAIN]
     validation = [sample for sample in labelled if sample.split == VAL]
     if not training:
-        raise UsageError(f"{dataset.root}: no labelled training images")
+        raise UsageError(f"{dataset.root}: no labelled training images; try robit inspect on it")
     scenes = {sample.scene for sample in training}
     if not validation and val_fraction > 0:
         held_out = held_out_scenes(scenes, val_fraction, seed)
@@ -94,7 +94,7 @@ def read_training_set(
         usable = (labels >= 0) & (boxes[:, 3] >= MIN_SIDE / 2)
         images.append(LabelledImage(sample, size_wh, boxes[usable], labels[usable]))
     if not any(len(image.labels) for image in images):
-        raise UsageError("the training images hold no objects")
+        raise UsageError("the training images hold no objects; robit inspect shows what was found")
     return TrainingSet(tuple(images), tuple(indices))
 
 

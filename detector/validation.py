@@ -1,35 +1,38 @@
 """Scoring a detector on a dataset's samples, and the report that ends a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from detector.commands import Failures
-from detector.inference import Detector
+from detector.inference import Detections, Detector
 from detector.pictures import draw_detections, plot_precision_recall, plot_samples
 from detector.recipes import SHOWN_SCORE
+from detector.reporting import Failures
 from detector.scoring import Evaluation, evaluate
 from robit import DataError
+from robit.arrays import Image
 from robit.datasets.model import Sample
+
+Detect = Callable[[Image], Detections]
 
 _SAMPLES_SHOWN = 6
 _SAMPLE_SIDE = 900
 
 
 def score_samples(
-    detector: Detector, samples: Sequence[Sample], failures: Failures, classes: Sequence[str] = ()
+    detect: Detect, samples: Sequence[Sample], classes: Sequence[str], failures: Failures
 ) -> Evaluation:
-    """Detect in each whole image, and score `classes` or all that the detector knows."""
+    """Detect in each whole image, and score `classes`."""
     truth, found = {}, {}
     for sample in tqdm(samples, "Scoring", unit="image", leave=False, disable=None):
         try:
-            pair = sample.read_annotations(), detector(sample.read_image())
+            pair = sample.read_annotations(), detect(sample.read_image())
             truth[sample.key], found[sample.key] = pair
         except DataError as error:
             failures(error)
-    return evaluate(truth, found, classes or detector.classes)
+    return evaluate(truth, found, classes)
 
 
 def write_report(
@@ -54,7 +57,7 @@ def write_report(
     if pictures:
         plot_samples(run / "samples.png", pictures, detector.classes)
 
-    evaluation = score_samples(detector, validation, failures)
+    evaluation = score_samples(detector, validation, detector.classes, failures)
     if evaluation.curves:
         plot_precision_recall(run / "precision-recall.png", evaluation, "voc12")
     return evaluation.summary("voc12", SHOWN_SCORE)

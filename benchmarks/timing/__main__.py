@@ -1,6 +1,6 @@
 """Time everything that users call beside its floor, on one core. Keep the machine otherwise idle.
 
-WORDS choose the cases whose titles hold one of them. With none, the run takes about ten minutes.
+WORDS choose the cases whose titles hold one of them. With none, the run takes about eight minutes.
 """
 
 import json
@@ -13,13 +13,11 @@ from pathlib import Path
 import click
 import cv2
 
-import robit
 from benchmarks.measuring import data_option
 from benchmarks.recording import RESULTS, save, write_between
 from benchmarks.timing import commands, detection, functions, start_up
 from benchmarks.timing.inputs import Inputs
 from benchmarks.timing.timings import Case, Timing, table
-from robit.machine import reuse_freed_memory
 
 CASES = {**commands.CASES, **functions.CASES, **detection.CASES}
 _START_UP = "start-up"
@@ -52,11 +50,9 @@ def stored_timings() -> dict[str, Timing]:
 def main(data: Path, words: tuple[str, ...]) -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     cv2.setNumThreads(1)
-    reuse_freed_memory()
     with tempfile.TemporaryDirectory() as folder:
         inputs, out = Inputs(data, Path(folder)), Path(folder) / "out"
-        for name in "tile", "tif":  # loads the kernels and codecs
-            robit.augment_dataset(inputs.folder(name), inputs.work / f"{name}-warm", rate=1)
+        commands.warm_up(inputs)
         starts = start_up.measure(inputs, out)
         save("timing", _START_UP, {"seconds": starts})
         for title, case in CASES.items():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import robit
-from benchmarks.measuring import ROBIT, options_as_words, run_process
+from benchmarks.measuring import ROBIT, options_as_words, run_process, seconds
 from benchmarks.timing import floors
 from benchmarks.timing.inputs import Inputs
 from benchmarks.timing.timings import Case, Timing
@@ -39,27 +39,35 @@ def _job(command: str, source: Path, out: Path, **options: Any) -> Timing:
     whole = run_process([*ROBIT, command, *options_as_words(**options), source, out]).seconds
     shutil.rmtree(out)
     os.sync()
-    library = floors.seconds(partial(_JOBS[command], source, out, **options))
+    library = seconds(partial(_JOBS[command], source, out, **options))
     os.sync()
     return Timing(floors.reading(source) + floors.writing(out, source), library, whole)
 
 
 def _inspect(source: Path, _out: Path) -> Timing:
-    library = floors.seconds(lambda: inspect_dataset(robit.open_dataset(source)))
+    library = seconds(lambda: inspect_dataset(robit.open_dataset(source)))
     return Timing(floors.reading(source), library, run_process([*ROBIT, "inspect", source]).seconds)
 
 
 def _verify(source: Path, out: Path) -> Timing:
     robit.augment_dataset(source, out)
     whole = run_process([*ROBIT, "verify", out]).seconds
-    return Timing(floors.reading(source, out), floors.seconds(robit.verify_output, out), whole)
+    return Timing(floors.reading(source, out), seconds(robit.verify_output, out), whole)
 
 
 def _preview(source: Path, out: Path, *, one_image: bool) -> Timing:
     shown = min((source / "images").iterdir()) if one_image else source
     whole = run_process([*ROBIT, "saliency-preview", shown, "-o", out]).seconds
-    library = floors.seconds(write_preview, shown, out)
+    library = seconds(write_preview, shown, out)
     return Timing(floors.reading(shown) + floors.writing(out, shown), library, whole)
+
+
+def warm_up(inputs: Inputs) -> None:
+    """So that no case pays for the first use of a kernel or a module."""
+    for name in "tif", "tile":
+        source, out = inputs.folder(name), inputs.work / f"warm-{name}"
+        robit.augment_dataset(source, out, rate=1, tile=512, to="yolo-obb")
+    write_preview(source, inputs.work / "warm.html")
 
 
 def _case(title: str, folder: str, measure: Callable[[Path, Path], Timing]) -> tuple[str, Case]:
@@ -83,7 +91,7 @@ CASES = dict(
         *(_job_case("convert", folder, tile=1024) for folder in ("scene", "crowd")),
         *(_job_case("convert", "crowd", to=name) for name in ("dota", "yolo-obb", "hrsc")),
         _job_case("convert", "chips", to="yolo-obb"),
-        *(_case("inspect", folder, _inspect) for folder in ("jpg", "scene", "crowd", "chips")),
+        *(_case("inspect", folder, _inspect) for folder in ("png", "scene", "crowd", "chips")),
         *(_case("verify", folder, _verify) for folder in ("png", "crowd")),
         *(
             _case("saliency-preview", folder, partial(_preview, one_image=folder != "png"))

@@ -13,12 +13,14 @@ from detector.inference import Detections
 from detector.task1 import write_task1
 
 _STEPS, _GUESSES_PER_OBJECT = 50, 5
-_SMALL_RUN = options_as_words(backbone="mobile", steps=_STEPS, scale=1, pyramid_levels=1)
+_SMALL_RUN = options_as_words(
+    backbone="mobile", weights="none", steps=_STEPS, scale=1, pyramid_levels=1
+)
 _NETWORK = """
 import torch
 from detector.model import PPD
 from detector.recipes import Recipe
-recipe = Recipe(backbone="mobile")
+recipe = Recipe(backbone="mobile", freeze_stem=False)
 model = PPD(recipe, 15).place_on(torch.device("cpu"))
 """
 _BARE_TRAINING = f"""{_NETWORK}
@@ -31,9 +33,11 @@ for _ in range({_STEPS}):
 """
 _BARE_PREDICTION = f"""{_NETWORK}
 import sys, cv2
+from detector.runtimes import fold_batch_norms
+fold_batch_norms(model.eval())
 with torch.inference_mode():
     for path in sys.argv[1:]:
-        model.eval()(torch.from_numpy(cv2.imread(path))[None])
+        model(torch.from_numpy(cv2.imread(path))[None])
 """
 _BARE_EXPORT = f"""{_NETWORK}
 torch.onnx.export(model.eval(), (torch.zeros(1, 256, 256, 3, dtype=torch.uint8),), dynamo=True)

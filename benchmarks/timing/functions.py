@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import robit
-from benchmarks.timing.floors import seconds
+from benchmarks.measuring import seconds
 from benchmarks.timing.inputs import Inputs
 from benchmarks.timing.timings import Case, Timing
 from robit.arrays import Image
@@ -77,6 +77,10 @@ def _transform(chips: bool, inputs: Inputs, _out: Path) -> Timing:
     )
 
 
+def _uncached(inputs: Inputs, out: Path) -> Timing:
+    return _saliency(robit.RobitTransform(seed=0, cache=False), False, inputs, out)
+
+
 def _opening(inputs: Inputs, _out: Path) -> Timing:
     def listed(folder: Path) -> list[Path]:
         return sorted(folder.rglob("*"))
@@ -85,12 +89,10 @@ def _opening(inputs: Inputs, _out: Path) -> Timing:
 
 
 def _labels(inputs: Inputs, _out: Path) -> Timing:
-    from dotadevkit.misc.dota_utils import parse_dota_poly
-
     return _race(
         lambda sample: sample.read_annotations(),
-        lambda sample: parse_dota_poly(sample.source.root / sample.labels[0]),
-        "dotadevkit",
+        lambda sample: np.loadtxt(sample.source.root / sample.labels[0], usecols=range(8)),
+        "`numpy.loadtxt`",
         list(robit.open_dataset(inputs.folder("crowd")).samples),
     )
 
@@ -117,7 +119,11 @@ CASES: dict[str, Case] = {
         for size, chips in _SIZES.items()
     },
     "`augment_with_boxes`, `recommended`, a tile": _turned,
-    **{f"`RobitTransform`, {size}": partial(_transform, chips) for size, chips in _SIZES.items()},
+    **{
+        f"`RobitTransform`, cached, {size}": partial(_transform, chips)
+        for size, chips in _SIZES.items()
+    },
+    "`RobitTransform`, uncached, a tile": _uncached,
     "`open_dataset`, 10,000 chips": _opening,
     "`read_annotations`, 10,000 objects": _labels,
     **{f"Decoding a {name} tile": partial(_decoding, key) for key, name in _CODECS.items()},

@@ -1,9 +1,10 @@
 """What a case measures, and the table that ranks the cases."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.recording import markdown_table
 from benchmarks.timing.inputs import Inputs
 
 
@@ -28,18 +29,15 @@ Case = Callable[[Inputs, Path], Timing]  # The path is free for its output.
 
 def table(timings: Mapping[str, Timing]) -> str:
     """The furthest from its floor comes first."""
-    rows = [["Case", "Floor", "Library", "Command"], ["---"] * 4]
-    for title, timing in sorted(
-        timings.items(), key=lambda row: -max(filter(None, row[1].ratios()))
-    ):
-        cells = [
-            f"{_duration(taken)}, {ratio:.{2 if ratio < 1 else 1}f}x" if taken and ratio else ""
-            for taken, ratio in zip(timing[1:3], timing.ratios(), strict=True)
-        ]
-        rows.append(
-            [title, ", ".join(filter(None, [_duration(timing.floor), timing.peer])), *cells]
-        )
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    ranked = sorted(timings.items(), key=lambda row: -max(filter(None, row[1].ratios())))
+    rows = [[title, *_cells(timing)] for title, timing in ranked]
+    return markdown_table(["Case", "Floor", "Library", "Command"], rows)
+
+
+def _cells(timing: Timing) -> Iterator[str]:
+    yield ", ".join(filter(None, [_duration(timing.floor), timing.peer]))
+    for taken, ratio in zip((timing.library, timing.command), timing.ratios(), strict=True):
+        yield f"{_duration(taken)}, {ratio:.{2 if ratio < 1 else 1}f}x" if taken and ratio else ""
 
 
 def _duration(seconds: float) -> str:

@@ -9,8 +9,6 @@ from click.testing import CliRunner
 
 pytest.importorskip("torch")
 
-import torch
-
 import robit
 from benchmarks.map import report
 from benchmarks.map.__main__ import main
@@ -22,13 +20,6 @@ from tests.support import DOTA_ROWS, make_dota, put
 
 ROOT = Path(__file__).parents[2]
 TOY = "--steps", 1, "--seeds", 1, "--jobs", 1, "--weights", "none"
-
-
-@pytest.fixture(autouse=True)
-def _threads_restored():
-    threads = torch.get_num_threads()
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture

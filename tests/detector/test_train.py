@@ -9,7 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from detector import commands, evaluate, export, predict, train
+from detector import evaluate, export, predict, reporting, train
 from detector.optimisation import Learner
 
 
@@ -61,7 +61,7 @@ def test_the_seed_decides_the_model_and_the_workers_do_not(short, undisturbed, c
 
 
 def test_a_killed_run_resumes_to_the_same_model(short, undisturbed, command, tmp_path, monkeypatch):
-    # Rounding follows the thread count, and importing Ultralytics sets that of child processes.
+    # Rounding follows the thread count.
     monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
     arguments = [*map(str, short), "--out", str(tmp_path), "--save-every", "0"]
     with subprocess.Popen([sys.executable, "-m", "detector.train", *arguments]) as process:
@@ -82,7 +82,7 @@ def test_ctrl_c_finishes_the_step_and_saves(short, undisturbed, command, tmp_pat
         return step(self, batch, progress)
 
     monkeypatch.setattr(Learner, "step", interrupted)
-    assert "after step 4" in command(train.main, *short, "--out", tmp_path, status=1).stderr
+    assert "after step 4" in command(train.main, *short, "--out", tmp_path, status=130).stderr
     command(train.main, *short, "--out", tmp_path)
     torch.testing.assert_close(weights_of(tmp_path), weights_of(undisturbed), atol=0, rtol=0)
 
@@ -174,7 +174,7 @@ def test_online_changes_what_is_learnt(short, undisturbed, command, tmp_path):
 
 
 def test_without_the_extra_each_command_says_how_to_install_it(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(commands, "find_spec", lambda name: None)
+    monkeypatch.setattr(reporting, "find_spec", lambda name: None)
     for module, arguments in [
         (train, [tmp_path, "--out", tmp_path]),
         (predict, [tmp_path, tmp_path, "--out", tmp_path]),
