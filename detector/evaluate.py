@@ -9,9 +9,8 @@ import click
 import robit
 from detector.options import CONTEXT, EXISTING, SHARE, classes_option
 from detector.recipes import SHOWN_SCORE
-from detector.reporting import running
+from detector.reporting import running, warn_of_tiles
 from detector.score_table import format_scores
-from robit.datasets.names import parse_name
 from robit.datasets.splits import TEST, TRAIN, VAL
 from robit_cli.options import reading_options
 from robit_cli.reporting import say
@@ -66,7 +65,6 @@ def main(
       python -m detector.evaluate detections dota --metric voc07 --plot curves.png
     """
     with running("detector") as failures:
-        from detector.pictures import plot_precision_recall
         from detector.scoring import evaluate
         from detector.task1 import ids_among, read_task1
 
@@ -93,6 +91,8 @@ def main(
         if absent := [name for name in classes if name not in evaluation.curves]:
             say(f"Left out of the mean, having no ground truth: {', '.join(absent)}.")
         if plot:
+            from detector.pictures import plot_precision_recall  # matplotlib is slow to load
+
             plot_precision_recall(plot, evaluation, metric)
         summary = evaluation.summary(metric, threshold)
         click.echo(json.dumps(summary) if as_json else format_scores(summary))
@@ -106,8 +106,7 @@ def _scored_samples(dataset: "Dataset", split: str | None) -> "list[Sample]":
         others = sorted({sample.split for sample in dataset.samples if sample.labelled})
         hint = f"; --split can be {' or '.join(others)}" if others else ""
         raise robit.UsageError(f"{data}: no labelled images in {split or 'any split'}{hint}")
-    if any(parse_name(sample.name).tile for sample in samples):
-        say("Scoring tile by tile. For whole-scene AP, predict and score on the untiled dataset.")
+    warn_of_tiles(samples)
     return samples
 
 

@@ -1,13 +1,18 @@
 """How the commands end: failed files, errors and exit statuses. It needs no extra."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from robit import RobitError, UsageError
+from robit.datasets.names import parse_name
 from robit.machine import reuse_freed_memory
 from robit_cli.reporting import INTERRUPTED, NOT_STARTED, SOME_FAILED, say
+
+if TYPE_CHECKING:
+    from robit.datasets.model import Sample
 
 _EXTRAS = {
     "detector": ("torch", "timm", "safetensors", "matplotlib"),
@@ -25,6 +30,11 @@ class Failures:
         if str(error) not in self.messages:
             self.messages.add(str(error))
             say(f"Failed: {error}")
+
+
+def warn_of_tiles(scored: Iterable["Sample"]) -> None:
+    if any(parse_name(sample.name).tile for sample in scored):
+        say("Scoring tile by tile. For whole-scene AP, predict and score on the untiled dataset.")
 
 
 @contextmanager

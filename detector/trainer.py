@@ -26,7 +26,7 @@ from detector.inference import Detector
 from detector.model import PPD
 from detector.optimisation import Learner
 from detector.pictures import plot_curves
-from detector.reporting import Failures
+from detector.reporting import Failures, warn_of_tiles
 from detector.runs import (
     CHECKPOINT_NAME,
     METRICS_NAME,
@@ -81,6 +81,7 @@ def train(
         (run / CHECKPOINT_NAME).unlink(missing_ok=True)
         # Scored again on a rerun, as the validation files may have been mended since.
         detector = load_detector(run, resources.device)
+        warn_of_tiles(validation)
         metrics = write_report(run, detector, validation, samples, failures)
         metrics |= {"version": RUN_VERSION, **load_checkpoint(run)[1].progress}
         write_atomically(run / METRICS_NAME, json.dumps(metrics, indent=1).encode())

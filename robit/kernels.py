@@ -27,7 +27,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("robit."):
             self.given = True
-            logging.getLogger("robit").info("Compiling kernels, once per install (about 10 s)")
+            logging.getLogger("robit").info("Compiling kernels on their first use (a few seconds)")
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -191,6 +191,11 @@ def _remarks(dataset: Dataset, tasks: list[Task], options: Options) -> list[str]
         remarks.append(f"{dropped} images get no copies by --fraction, and are left out of OUT")
     if options.tile and (tiles := sum(not task.is_tiled for task in tasks)):
         remarks.append(f"{tiles} images are tiles already, and are not tiled again")
+    if options.tile and options.rate and options.recipe.moves_boxes:
+        remarks.append(
+            "turned or scaled copies of a tile can be larger than --tile; "
+            "a trainer that resizes images to one size shrinks their objects"
+        )
     if others := dataset.other_files:
         remarks.append(f"{len(others)} other files are not carried over, such as {others[0]}")
     return remarks
