@@ -1,4 +1,4 @@
-"""SSIM (Wang et al., 2004) as scikit-image defines it by default, in a fortieth of its time."""
+"""SSIM (Wang et al., 2004) as scikit-image defines it by default, and many times as fast."""
 
 import numpy as np
 from numpy import float32, int32, uint64
