@@ -52,8 +52,8 @@ _UCAS_SPLIT = {"scenes": 755, "scored": "held-out", "held_out_share": 0.3}
 
 PRESETS = {
     MAIN: [Protocol()],
-    "equal-epochs": [Protocol("equal-epochs", (NONE, "omega4"), steps=None, epochs=4)],
-    "own-augmentation": [Protocol("own-augmentation", HEADLINE_ARMS, augment="full", steps=1200)],
+    "equal-epochs": [Protocol("equal-epochs", (NONE, "omega4"), steps=None, epochs=2)],
+    "own-augmentation": [Protocol("own-augmentation", HEADLINE_ARMS, augment="full", steps=800)],
     "yolo11n-obb": [Protocol("yolo11n-obb", HEADLINE_ARMS, detector="yolo11n-obb", steps=500)],
     "search": [Protocol("search", (NONE, "rotate", "recommended"), scored="held-out")],
     "dota": [
