@@ -11,7 +11,7 @@ from robit.datasets.images.writing import write_image
 from robit.errors import DataError
 from robit.jobs.estimate import rough_seconds
 from robit.jobs.output.journal import journals_of
-from robit.jobs.output.manifest import Location, read_records
+from robit.jobs.output.manifest_reading import Location, read_records
 from robit.jobs.output.placing import Receipt
 from robit.jobs.output.resume import Survey
 from robit.jobs.output.workspace import Desk, Workspace

@@ -3,7 +3,7 @@
 from robit.datasets.discovery.listing import MANIFEST_NAME
 from robit.datasets.images.survey import survey, telling_headers
 from robit.datasets.model import Dataset
-from robit.jobs.output.manifest import read_manifest_header
+from robit.jobs.output.manifest_reading import read_manifest_header
 from robit.jobs.written import enclosing_out
 from robit.pixels.model import PixelModel
 

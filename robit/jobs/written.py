@@ -6,7 +6,7 @@ from typing import Any
 
 from robit.datasets.discovery.listing import MANIFEST_NAME
 from robit.datasets.model import Sample
-from robit.jobs.output.manifest import read_records
+from robit.jobs.output.manifest_reading import read_records
 from robit.wording import counted
 
 _LEVELS_BELOW_OUT = 2  # as in OUT/images/train

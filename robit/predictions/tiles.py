@@ -14,7 +14,7 @@ from robit.datasets.names import parse_name
 from robit.datasets.scenes.areas import area_key
 from robit.errors import DataError, UsageError
 from robit.geometry.tiling import Window
-from robit.jobs.output.manifest import read_manifest_header, read_records
+from robit.jobs.output.manifest_reading import read_manifest_header, read_records
 from robit.jobs.planning.by_area import stored_splits
 from robit.jobs.written import enclosing_out, path_prefix
 

@@ -7,13 +7,8 @@ from robit.datasets.discovery.listing import MANIFEST_NAME
 from robit.datasets.discovery.splits import TRAIN
 from robit.datasets.formats.base import Written
 from robit.jobs.output.journal import all_records
-from robit.jobs.output.manifest import (
-    INDEXES,
-    ManifestHeader,
-    Record,
-    read_manifest_header,
-    read_record,
-)
+from robit.jobs.output.manifest import INDEXES, ManifestHeader, Record
+from robit.jobs.output.manifest_reading import read_manifest_header, read_record
 from robit.jobs.output.resume import Survey, survey
 from robit.jobs.output.staging import Stage
 from robit.jobs.output.workspace import Workspace

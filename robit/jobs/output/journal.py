@@ -5,13 +5,8 @@ from pathlib import Path
 
 from robit.datasets.discovery.listing import MANIFEST_NAME
 from robit.files import write_whole
-from robit.jobs.output.manifest import (
-    Location,
-    ManifestHeader,
-    Record,
-    read_manifest_header,
-    read_records,
-)
+from robit.jobs.output.manifest import ManifestHeader, Record
+from robit.jobs.output.manifest_reading import Location, read_manifest_header, read_records
 
 WORK_FOLDER = ".robit-work"
 JOURNAL_NAME, HEADER_NAME = "journal", "header"

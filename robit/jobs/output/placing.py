@@ -8,7 +8,8 @@ from robit.datasets.images import read_image
 from robit.errors import DataError
 from robit.files import file_digest
 from robit.jobs.output.journal import Journal
-from robit.jobs.output.manifest import INDEXES, Location, Record, json_line, read_record
+from robit.jobs.output.manifest import INDEXES, Record, json_line
+from robit.jobs.output.manifest_reading import Location, read_record
 from robit.jobs.output.staging import StagedFile
 
 Images = list[tuple[str, int]]  # each one's path in OUT, and its copy number

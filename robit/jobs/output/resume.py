@@ -14,7 +14,8 @@ from robit.datasets.names import parse_name, tile_scene_id
 from robit.errors import UsageError
 from robit.files import file_digest
 from robit.jobs.output.journal import all_records, run_folders
-from robit.jobs.output.manifest import INDEXES, Input, Location, Record
+from robit.jobs.output.manifest import INDEXES, Input, Record
+from robit.jobs.output.manifest_reading import Location
 from robit.jobs.output.placing import Receipt, images_of
 from robit.jobs.planning.added import REPEATS_SCORED
 from robit.jobs.planning.plan import Plan

@@ -26,7 +26,8 @@ from robit.jobs.output.journal import (
     latest_header,
     run_folders,
 )
-from robit.jobs.output.manifest import Location, ManifestHeader, header_line, read_each_raw
+from robit.jobs.output.manifest import ManifestHeader, header_line
+from robit.jobs.output.manifest_reading import Location, read_each_raw
 from robit.jobs.output.ownership import refuse_other_algorithms, refuse_other_options
 from robit.jobs.output.placing import Placer
 

@@ -16,11 +16,9 @@ from robit.jobs.dispatch import load_kernels
 from robit.jobs.estimate import rough_seconds
 from robit.jobs.options import Options
 from robit.jobs.output.journal import journals_of, run_folders
-from robit.jobs.output.manifest import (
-    INDEXES,
+from robit.jobs.output.manifest import INDEXES, ManifestHeader, Record
+from robit.jobs.output.manifest_reading import (
     Location,
-    ManifestHeader,
-    Record,
     locate_records,
     read_manifest_header,
     read_record,
