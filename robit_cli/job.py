@@ -19,9 +19,6 @@ def run_job(
     as_json: bool = False,
     **settings: Any,
 ) -> None:
-    from robit.runtime.machine import reuse_freed_memory
-
-    reuse_freed_memory()
     with progress_bar() as progress:
         summary = job(source, destination, progress=progress, **given(settings))
     if as_json:

@@ -31,14 +31,12 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         import logging
 
+        from robit.runtime.machine import tune_own_process
+
         logging.getLogger("robit").addHandler(logging.StreamHandler())
         logging.getLogger("robit").setLevel(logging.INFO)
-        # Tasks already fill the cores; OpenCV's and BLAS's own threads would only spin.
-        for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
-            os.environ.setdefault(name, "1")
+        tune_own_process()
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # our errors name the file
-        # numba makes very many lasting objects, which the collector would keep visiting.
-        gc.set_threshold(50_000)
         atexit.register(gc.freeze)
         try:
             with errors_as_statuses():
