@@ -16,6 +16,7 @@ from robit.datasets.discovery.listing import stem_of
 from robit.datasets.discovery.splits import UNLISTED
 from robit.datasets.images import read_header, read_image
 from robit.datasets.names import parse_name
+from robit.datasets.remembering import remembered
 from robit.datasets.text import read_limited
 from robit.errors import blaming
 from robit.geometry.annotations import Annotation, Annotations
@@ -130,14 +131,21 @@ class Sample:
         return read_image(self.image)
 
     def read_annotations(self) -> Annotations:
-        rows: list[Annotation | str] = []
+        parts, root = [], f"{self.source.root}{os.sep}"
         for label in self.labels:
-            path = f"{self.source.root}{os.sep}{label}"
-            with blaming(path):
-                rows += self.source.format.parse(read_limited(path), self)
+            with blaming(root + label):
+                parts.append((root + label, read_limited(root + label)))
         if self.entry:
-            with blaming(f"{self.source.root}{os.sep}{self.entry.path}: {self.key}"):
-                rows += self.source.format.parse(self.entry.data, self)
+            parts.append((f"{root}{self.entry.path}: {self.key}", self.entry.data))
+        # Whether a dataset is horizontal is learnt from its first labels, and changes no reading.
+        key = self.key, parts, self.source._replace(horizontal=False)
+        return remembered(key, sum(len(data) for _, data in parts), lambda: self._parse(parts))
+
+    def _parse(self, parts: list[tuple[str, bytes]]) -> Annotations:
+        rows: list[Annotation | str] = []
+        for place, data in parts:
+            with blaming(place):
+                rows += self.source.format.parse(data, self)
         left_out = tuple([row for row in rows if isinstance(row, str)])
         return Annotations.of([row for row in rows if not isinstance(row, str)], left_out)
 

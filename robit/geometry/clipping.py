@@ -25,9 +25,11 @@ _PLAIN = 10 * _MIN_THICKNESS  # a box this thick, with its middle this far in, s
 def visible_shapes(objects: Annotations, size_wh: tuple[int, int]) -> np.ndarray:
     """The same for objects: of its polygon where an object has one, and else of its box."""
     shapes = visible_parts(objects.corners, size_wh)
-    for row, polygon in enumerate(objects.polygons):
-        if polygon:
-            shapes[row] = shapely.intersection(shape_of(polygon), shapely.box(0, 0, *size_wh))
+    if rows := [row for row, polygon in enumerate(objects.polygons) if polygon]:
+        shapes[rows] = [shape_of(objects.polygons[row]) for row in rows]
+        crossing = outside(shapely.bounds(shapes).reshape(-1, 2, 2), size_wh)
+        crossing = np.intersect1d(rows, np.flatnonzero(crossing))
+        shapes[crossing] = shapely.intersection(shapes[crossing], shapely.box(0, 0, *size_wh))
     return shapes
 
 

@@ -80,8 +80,10 @@ def outlined(objects: Annotations) -> Annotations:
 def hulls(objects: Annotations) -> Floats:
     """N x 4: the left, top, right and bottom of each polygon, or else of each box."""
     bounds = np.concatenate([objects.corners.min(axis=1), objects.corners.max(axis=1)], axis=1)
-    for row, polygon in enumerate(objects.polygons):
-        if polygon:
-            points = np.concatenate(polygon)
-            bounds[row] = *points.min(axis=0), *points.max(axis=0)
+    sizes = np.array([sum(map(len, polygon)) for polygon in objects.polygons], np.int64)
+    if len(rows := np.flatnonzero(sizes)):
+        points = np.concatenate([part for polygon in objects.polygons for part in polygon])
+        starts = (sizes.cumsum() - sizes)[rows]
+        bounds[rows, :2] = np.minimum.reduceat(points, starts)
+        bounds[rows, 2:] = np.maximum.reduceat(points, starts)
     return bounds

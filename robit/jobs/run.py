@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robit.datasets.discovery.opening import open_dataset
+from robit.datasets.remembering import remembering_labels
 from robit.errors import OutputError, UsageError
 from robit.jobs.dispatch import dispatch
 from robit.jobs.estimate import estimate, may_not_fit
@@ -37,6 +38,7 @@ AnyPath = str | os.PathLike[str]
 ProgressCallback = Callable[[int, int], None]  # images done, and in all
 
 
+@remembering_labels()
 def run_job(
     source: AnyPath,
     destination: AnyPath,

@@ -21,6 +21,7 @@ from tests.support import (
     make_hrsc,
     put,
     read_with_opencv,
+    region_mask,
     robit_command,
     scene,
 )
@@ -39,6 +40,13 @@ def test_ssim_agrees_with_scikit_images(shape, tolerance, low):
     for other in one, one & 0xDF, ~one:
         wanted = metrics.structural_similarity(one, other, channel_axis=2)
         assert structural_similarity(one, other) == pytest.approx(wanted, abs=tolerance)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 60])
+def test_the_area_in_regions_is_that_of_their_mask(count):
+    regions = np.random.default_rng(count).integers([0, 0, 1, 1], [60, 30, 20, 20], (count, 4))
+    share = measure_coverage(regions, np.zeros((0, 4, 2)), (80, 50)).area_share
+    assert share == pytest.approx(region_mask((50, 80), regions).mean())
 
 
 def test_coverage_by_hand():

@@ -1,11 +1,13 @@
 """An inspection as one self-contained HTML page."""
 
+from collections import defaultdict
 from html import escape
+from itertools import chain
 
 from robit.reports.html import document, jpeg_source
 from robit.reports.inspection import plots
-from robit.reports.inspection.cases import Case, Evidence
-from robit.reports.inspection.pictures import SIDE, picture_of
+from robit.reports.inspection.cases import Case
+from robit.reports.inspection.pictures import SIDE, no_pictures, pictures_of
 from robit.reports.inspection.report import Inspection
 from robit.reports.inspection.text import SIZE_KEY, Table, class_table, overview, split_table
 from robit.runtime.executors import Work, local_executor
@@ -23,9 +25,7 @@ figcaption { display: table-caption; caption-side: bottom; font-size: .85rem; co
 
 def inspection_page(inspection: Inspection, workers: int | None = None) -> bytes:
     examined, problems, report = inspection
-    shown = [e for cases in problems.values() for c in cases[:_MAX_PICTURED] for e in c.evidence]
-    jpegs = local_executor(workers, len(shown), 0.02).map(Work(picture_of, shown, _no_picture))
-    pictures = {id(evidence): jpeg for evidence, jpeg in zip(shown, jpegs, strict=True) if jpeg}
+    pictures = _pictures(problems, workers)
     contents = "".join(
         f'<li><a href="#problem-{index}">{kind}</a>: {len(cases):,}</li>'
         for index, (kind, cases) in enumerate(problems.items())
@@ -47,8 +47,16 @@ def inspection_page(inspection: Inspection, workers: int | None = None) -> bytes
     return document(title, "\n".join(body), _STYLE + plots.STYLE)
 
 
-def _no_picture(_: Evidence) -> bytes | None:
-    return None
+def _pictures(problems: dict[str, list[Case]], workers: int | None) -> dict[int, bytes]:
+    """By the id of their evidence."""
+    by_image = defaultdict(list)
+    for case in (case for cases in problems.values() for case in cases[:_MAX_PICTURED]):
+        for evidence in case.evidence:
+            by_image[evidence.sample.key].append(evidence)
+    groups = list(by_image.values())
+    jpegs = local_executor(workers, len(groups), 0.02).map(Work(pictures_of, groups, no_pictures))
+    pairs = zip(chain(*groups), chain(*jpegs), strict=True)
+    return {id(evidence): jpeg for evidence, jpeg in pairs if jpeg}
 
 
 def _table(title: str, table: Table) -> str:

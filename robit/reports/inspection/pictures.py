@@ -1,15 +1,17 @@
 """A picture of where a problem is."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from robit.arrays import Bytes, Floats
-from robit.datasets.images import ImageFile
+from robit.arrays import Bytes, Floats, Image
+from robit.datasets.images import Header, ImageFile
 from robit.datasets.images.windows import WindowReader, is_read_by_windows
 from robit.errors import DataError
 from robit.pixels.model import PixelModel
+from robit.pixels.no_data import NoData
 from robit.reports.drawing import class_colour, draw_bold_boxes, draw_boxes
 from robit.reports.inspection.cases import Evidence
 from robit.runtime.capacity import Capacity
@@ -19,23 +21,34 @@ _MIN_VIEW, _MAX_WINDOW = 64, 8192  # px of the image
 _BEYOND_THE_EDGE = 40
 _FAULTY, _OTHER = class_colour(1), class_colour(2)
 
+_Read = Callable[[slice, slice], tuple[Image, NoData]]
 
-def picture_of(evidence: Evidence, capacity: Capacity) -> bytes | None:
-    """A square JPEG, with the objects or the part at fault outlined. None if it cannot be read."""
-    sample = evidence.sample
+
+def pictures_of(evidence: Sequence[Evidence], capacity: Capacity) -> list[bytes | None]:
+    """Square JPEGs of one image, which is decoded only once. None where it cannot be read."""
+    sample = evidence[0].sample
     try:
         file = ImageFile(sample.image)
-        header = file.header
-        boxes = np.zeros((0, 4, 2))
-        if evidence.objects:
-            boxes = sample.read_annotations().corners[list(evidence.objects)]
-        corner, side = _view(boxes, header.size_wh)
-        if side > _MAX_WINDOW and is_read_by_windows(header):
-            return None
+        header, corners = file.header, np.zeros((0, 4, 2))
+        if any(each.objects for each in evidence):
+            corners = sample.read_annotations().corners
         with capacity.admit(0 if is_read_by_windows(header) else 2 * header.decoded_bytes):
-            picture = _shown(file, corner, side)
+            read = _reader(file)
+            return [_picture(each, corners[list(each.objects)], header, read) for each in evidence]
     except (DataError, MemoryError):
+        return no_pictures(evidence)
+
+
+def no_pictures(evidence: Sequence[Evidence]) -> list[bytes | None]:
+    return [None] * len(evidence)
+
+
+def _picture(evidence: Evidence, boxes: Floats, header: Header, read: _Read) -> bytes | None:
+    """With the objects or the part at fault outlined."""
+    corner, side = _view(boxes, header.size_wh)
+    if side > _MAX_WINDOW and is_read_by_windows(header):
         return None
+    picture = _shown(header, read, corner, side)
     if evidence.part:
         left, top, right, bottom = evidence.part
         boxes = np.array([[(left, top), (right, top), (right, bottom), (left, bottom)]])
@@ -55,12 +68,13 @@ def _view(boxes: Floats, size_wh: tuple[int, int]) -> tuple[Floats, float]:
     return (low + high - side) / 2, side
 
 
-def _shown(file: ImageFile, corner: Floats, side: float) -> Bytes:
+def _shown(header: Header, read: _Read, corner: Floats, side: float) -> Bytes:
     picture = np.full((SIDE, SIDE, 3), _BEYOND_THE_EDGE, np.uint8)
-    seen = np.array([corner, corner + side]).round().clip(0, file.header.size_wh).astype(int)
+    seen = np.array([corner, corner + side]).round().clip(0, header.size_wh).astype(int)
     (left, top), (right, bottom) = ((seen - corner) * SIDE / side).round().clip(0, SIDE).astype(int)
     if right > left and bottom > top:
-        part = _rgb8(file, slice(*seen[:, 1].tolist()), slice(*seen[:, 0].tolist()))
+        pixels, no_data = read(slice(*seen[:, 1].tolist()), slice(*seen[:, 0].tolist()))
+        part = PixelModel().to_rgb8(pixels, header.alpha, no_data)
         way = cv2.INTER_AREA if side > SIDE else cv2.INTER_CUBIC
         picture[top:bottom, left:right] = cv2.resize(
             part, (right - left, bottom - top), None, 0, 0, way
@@ -68,10 +82,8 @@ def _shown(file: ImageFile, corner: Floats, side: float) -> Bytes:
     return picture
 
 
-def _rgb8(file: ImageFile, rows: slice, columns: slice) -> Bytes:
+def _reader(file: ImageFile) -> _Read:
     if is_read_by_windows(file.header):
-        pixels, no_data = WindowReader(Path(file.path), file.header)(rows, columns)
-    else:
-        pixels, _, no_data = file.read()
-        pixels, no_data = pixels[rows, columns], no_data.cropped(rows, columns)
-    return PixelModel().to_rgb8(pixels, file.header.alpha, no_data)
+        return WindowReader(Path(file.path), file.header)
+    pixels, _, no_data = file.read()
+    return lambda rows, columns: (pixels[rows, columns], no_data.cropped(rows, columns))

@@ -16,6 +16,7 @@ from robit.datasets.discovery.splits import TRAIN
 from robit.datasets.images import IMAGE_SUFFIXES
 from robit.datasets.images.writing import write_image
 from robit.datasets.model import Dataset
+from robit.datasets.remembering import remembering_labels
 from robit.errors import DataError, UsageError, require_whole
 from robit.files import write_atomically
 from robit.jobs.options import Options
@@ -38,6 +39,7 @@ _SECONDS_PER_IMAGE = 0.05
 _LABEL_FOLDER = re.compile(r"label|ann", re.IGNORECASE)
 
 
+@remembering_labels()
 def write_preview(
     source: Path,
     out: Path | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import cv2
@@ -45,7 +45,7 @@ class Study:
 
 
 def study_task(task: Task, bank: Bank | None) -> Study:
-    source, chain = task.open_image(), task.job.options.chain
+    source, policy = task.open_image(), task.job.options.chain
     task.check_image(source)
     scene = Scene(source.read(read_objects(task, source.header.size_wh)))
     piece = _busiest_piece(task, scene, bank)
@@ -57,7 +57,7 @@ def study_task(task: Task, bank: Bank | None) -> Study:
         copies = [copy.picture for each in windows for _, copy in each.outputs(scene, Tally())]
         return Study(task.sample.key, picture, part, copies, None)
     drawn = (copy.picture for _, copy in piece.copies(picture, Tally()))
-    if chain.moves_boxes or not any(s.edits_bitplanes or s.finds_regions for s in chain.steps):
+    if policy.moves_boxes or not any(s.edits_bitplanes or s.finds_regions for s in policy.steps):
         return Study(task.sample.key, picture, part, list(islice(drawn, _COPIES_SHOWN)), None)
     return Study(task.sample.key, picture, part, *_compare(picture, drawn))
 
@@ -89,15 +89,15 @@ def _compare(
     picture: LabelledImage, drawn: Iterator[LabelledImage]
 ) -> tuple[list[LabelledImage], Comparison]:
     heat, source, (width, height) = _heat(picture), picture.rgb8(), picture.size_wh
-    copies = list(drawn)
-    errors, scores = [], []
-    for copy in (copy.rgb8()[:height, :width] for copy in copies):  # without any padding
+    # One at a time, so that each copy is made in memory that the cache still holds.
+    copies, errors, scores = list(islice(drawn, 1)), [], []
+    for copy in (each.rgb8()[:height, :width] for each in chain(copies, drawn)):  # less padding
         if error := cv2.norm(source, copy, cv2.NORM_L2SQR):
             errors.append(error / source.size)
             scores += [structural_similarity(source, copy)] if min(width, height) >= WINDOW else []
     psnr = float(np.mean(10 * np.log10(255**2 / np.array(errors)))) if errors else None
     coverage = measure_coverage(picture.regions(), picture.objects.corners, picture.size_wh)
-    return copies[:1], Comparison(heat, coverage, psnr, float(np.mean(scores)) if scores else None)
+    return copies, Comparison(heat, coverage, psnr, float(np.mean(scores)) if scores else None)
 
 
 def _heat(picture: LabelledImage) -> Bytes:
