@@ -111,7 +111,7 @@ def main(data: Path, out: Path, recipe: str, online: bool, **options: Any) -> No
         from detector.training.trainer import train
         from robit import open_dataset
 
-        changes = _step_size(recipe, out, options["device"])
+        changes = _own_defaults(recipe, out, options["device"])
         changes |= take("backbone", "augmentation", "gamma", "scale", "crop", "batch")
         changes |= take("pyramid_levels", "learning_rate")
         if options["weights"] == "none":
@@ -131,12 +131,12 @@ def main(data: Path, out: Path, recipe: str, online: bool, **options: Any) -> No
         say(f"The model, curves and sample detections are in {out}.")
 
 
-def _step_size(recipe: str, run: Path, device: str) -> dict[str, Any]:
-    """The crop and batch that suit the device. A run keeps its own on any other."""
+def _own_defaults(recipe: str, run: Path, device: str) -> dict[str, Any]:
+    """The crop and batch that suit the device. A run keeps the defaults that it began with."""
     from detector.modeling.devices import choose_device
 
     if stored := stored_identity(run):
-        return {name: stored["recipe"][name] for name in ("crop", "batch")}
+        return {name: stored["recipe"][name] for name in ("crop", "batch", "nms_iou")}
     return dict(GPU_STEPS.get(recipe, {})) if choose_device(device).type == "cuda" else {}
 
 

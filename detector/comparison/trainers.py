@@ -18,6 +18,8 @@ from detector.training.trainer import trained_in
 from robit.datasets.model import Dataset
 from robit.pixels.model import PixelModel
 
+_NMS_IOU = 0.2  # Part of how every run is scored, so it changes only with TRAINER_VERSION.
+
 
 class Lesson(NamedTuple):
     """One model to train."""
@@ -46,6 +48,7 @@ def train_ppd(lesson: Lesson) -> tuple[Detector, float]:
         pyramid_levels=setup.pyramid_levels,
         crop=setup.crop,
         batch=setup.batch,
+        nms_iou=_NMS_IOU,
         **(FROM_SCRATCH if setup.weights == "none" else {}),
     )
     settings = Settings(recipe, steps=setup.steps, seed=lesson.seed, weights=setup.weights)

@@ -54,7 +54,7 @@ class Recipe:
     weight_decay: float = 0.05
     freeze_stem: bool = True  # Pretrained layers down to stride 4: the dearest to train.
     freeze_norms_after: float = 0.5  # Of the run. A few crops' statistics are mostly noise.
-    nms_iou: float = 0.2
+    nms_iou: float = 0.3  # Any lower, and moored boats suppress their neighbours.
     vote: bool = True  # After NMS, average a kept box with those that it beat.
 
     def __post_init__(self) -> None:
@@ -101,7 +101,6 @@ RECIPES = {
         weight_decay=0.0,
         freeze_stem=False,
         freeze_norms_after=1.0,
-        nms_iou=0.3,
         vote=False,
     ),
 }
