@@ -27,8 +27,9 @@ class Fold(NamedTuple):
 
 
 def comparable_samples(dataset: Dataset) -> list[Sample]:
-    """The labelled images. A test split is left for the end of a project."""
+    """Those with true labels. A test split is left for the end of a project."""
     samples = [sample for sample in dataset.samples if sample.labelled and sample.split != TEST]
+    samples = [sample for sample in samples if not sample.is_added]
     if copies := [sample.key for sample in samples if parse_name(sample.name).copy]:
         raise UsageError(f"{dataset.root} holds copies, such as {copies[0]}; give their source")
     if not samples:

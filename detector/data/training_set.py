@@ -16,7 +16,6 @@ from robit.arrays import Bytes
 from robit.datasets.discovery.splits import TRAIN, VAL
 from robit.datasets.images import read_rgb8
 from robit.datasets.model import Dataset, Sample
-from robit.datasets.names import ADDED_PREFIX
 from robit.datasets.scenes.grouping import without_copies
 from robit.datasets.scenes.hold_out import choose_sides
 from robit.geometry.boxes import long_side_rectangles
@@ -82,7 +81,7 @@ def split_samples(
         if held_out:
             sides = {s.scene: VAL if s.scene in held_out else TRAIN for s in training}
         else:
-            own = [sample for sample in training if not sample.name.startswith(ADDED_PREFIX)]
+            own = [sample for sample in training if not sample.is_added]
             sides = {s.scene: TRAIN for s in training} | choose_sides(own, val_fraction, seed)
         validation = [sample for sample in training if sides[sample.scene] == VAL]
         training = [sample for sample in training if sides[sample.scene] == TRAIN]

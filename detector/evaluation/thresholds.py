@@ -7,7 +7,7 @@ from detector.evaluation.scoring import Curve
 from detector.evaluation.validation import score_samples
 from detector.failures import Report
 from detector.inference.windows import Detector
-from robit.datasets.names import ADDED_PREFIX, parse_name
+from robit.datasets.names import parse_name
 from robit.seeds import derive_seed
 
 _CANDIDATES = np.arange(25, 65, 5) / 100
@@ -20,7 +20,7 @@ def choose_thresholds(
     detector: Detector, training: TrainingSet, failures: Report
 ) -> dict[str, float]:
     """From a sample of the training images. A class with few objects there gets none."""
-    own = [image for image in training.images if not image.sample.name.startswith(ADDED_PREFIX)]
+    own = [image for image in training.images if not image.sample.is_added]
     images = [image for image in own if not parse_name(image.sample.name).copy]
     images = sorted(
         images or own or training.images, key=lambda image: derive_seed(image.sample.name)

@@ -15,7 +15,7 @@ from robit.arrays import Image
 from robit.datasets.discovery.listing import stem_of
 from robit.datasets.discovery.splits import UNLISTED
 from robit.datasets.images import read_header, read_image
-from robit.datasets.names import parse_name
+from robit.datasets.names import ADDED_PREFIX, parse_name
 from robit.datasets.remembering import remembered
 from robit.datasets.text import read_limited
 from robit.errors import blaming
@@ -116,6 +116,11 @@ class Sample:
     def scene(self) -> str:
         """The id that a scene shares with its copies and tiles."""
         return _ROBOFLOW_TAG.sub("", parse_name(self.name).scene)
+
+    @property
+    def is_added(self) -> bool:
+        """`--add` brought it. Its labels may be a model's, so nothing is scored against them."""
+        return self.name.startswith(ADDED_PREFIX)
 
     def entry_digests(self) -> tuple[str, ...]:
         """What stands for its entry, if any, in a job's record. Label files have their own."""

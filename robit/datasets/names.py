@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-ADDED_PREFIX = "added-"  # starts the name of whatever `--add` brought, which is never scored
+ADDED_PREFIX = "added-"  # starts the name of whatever `--add` brought
 _TILE = re.compile(r"__(\d+(?:\.\d+)?)__(\d+)___(\d+)")
 _COPY = re.compile(r"(?:-aug([1-9]\d*))+$")
 

@@ -65,6 +65,23 @@ def test_a_validation_scene_is_left_out_by_its_name_or_its_pixels(folders):
     assert not [name for name in names_by_split(out)["train"] if "own3" in name or "ren" in name]
 
 
+def test_with_no_validation_yet_no_labelled_scene_comes_back_as_an_added_one(folders):
+    source, pool, out = folders
+    put_sample(pool, "own0", ground(99))
+    put_sample(pool, "renamed", saved_again(ground(1)[16:, 32:]))
+    summary = robit.convert_dataset(source / "train", out, add=pool)
+    assert [problem.path for problem in summary.skipped] == ["pool/images/renamed.png"]
+
+
+def test_a_later_job_holds_nothing_added_out(folders, tmp_path):
+    source, pool, out = folders
+    robit.convert_dataset(source / "train", out, add=pool)
+    robit.convert_dataset(out, tmp_path / "later", val_fraction=0.6)
+    names = names_by_split(tmp_path / "later")
+    assert {name[:3] for name in names["val"]} == {"own"}
+    assert {name[:3] for name in names["train"]} == {"own", "add"}
+
+
 def test_a_rerun_redoes_only_an_added_image_that_changed(folders):
     source, pool, out = folders
     pool = pool.rename(pool.with_name("train"))  # as one of IN's own folders is called

@@ -239,4 +239,4 @@ def test_an_added_image_that_comes_to_repeat_validation_is_named(tmp_path, out):
     robit.augment_dataset(source, out, add=pool, rate=1)
     put(source / "val/images/P0006.png", scene(6, width=99))
     put(source / "val/labelTxt/P0006.txt", DOTA_ROWS)
-    assert_refused(source, out, "it now repeats a validation or test scene", add=pool, rate=1)
+    assert_refused(source, out, "it now repeats a scene that is", add=pool, rate=1)

@@ -82,7 +82,7 @@ def survey(
         if left := sorted(unclaimed.intersection(paths)):
             cause = f"{lost}; restore it,"
             if Problem(source, REPEATS_SCORED) in plan.skipped:
-                cause = "it now repeats a validation or test scene;"
+                cause = "it now repeats a scene that is or may be held out;"
             raise UsageError(
                 f"{out} holds {counted(len(left), 'files')} made from {source}, such as {left[0]}, "
                 f"but {cause} delete them from OUT, or choose another OUT"

@@ -23,7 +23,7 @@ from robit.jobs.planning.tasks import Task
 from robit.seeds import derive_seed
 from robit.wording import counted
 
-REPEATS_SCORED = "it repeats a validation or test scene; left out"
+REPEATS_SCORED = "it repeats a scene that is or may be held out; left out"
 _MEASURED_IMAGES = 200  # of each dataset, for its mean area
 
 
@@ -46,12 +46,16 @@ def plan_added(
     samples = _open(dataset, str(job.options.add), job.options.classes, result.skipped)
     if job.classes and not job.options.classes:
         _refuse_other_classes(samples, job.classes)
-    scored = [task.sample for task in own if task.split in (VAL, TEST)]
-    repeats = _repeats(samples, scored, earlier, workers, result.decisions)
+    # With no validation split yet, a trainer or a later job may hold out any scene.
+    has_val = any(task.split == VAL for task in own)
+    scored = [task.sample for task in own if task.split in (VAL, TEST) or not has_val]
+    # Two folders may both number their images from 1, so only scored scenes count by name.
+    scenes = {task.sample.scene for task in own if task.split in (VAL, TEST)}
+    repeats = _repeats(samples, scored, scenes, earlier, workers, result.decisions)
     result.skipped += [Problem(key, REPEATS_SCORED) for key in sorted(repeats)]
     samples = [sample for sample in samples if sample.key not in repeats]
     if not samples:
-        raise UsageError(f"every image of {job.options.add} repeats a validation or test scene")
+        raise UsageError(f"every image of {job.options.add} repeats a scene of IN")
 
     made = sum(task.rate + task.keeps_original for task in training)
     ratio = _mean_area([task.sample for task in training]) / _mean_area(samples)
@@ -117,11 +121,11 @@ def _refuse_other_classes(samples: Sequence[Sample], classes: Sequence[str]) -> 
 
 
 def _repeats(
-    samples: Sequence[Sample], scored: Sequence[Sample], earlier: Earlier | None,
-    workers: int | None, decisions: dict[str, Any],
+    samples: Sequence[Sample], scored: Sequence[Sample], scenes: set[str],
+    earlier: Earlier | None, workers: int | None, decisions: dict[str, Any],
 ) -> set[str]:  # fmt: skip
-    """The keys of those with a scored scene's name or ground. Pixels are read once for an OUT."""
-    scenes, keys = {sample.scene for sample in scored}, {sample.key for sample in scored}
+    """The keys of those named as `scenes`, or on scored ground. Pixels are read once for an OUT."""
+    keys = {sample.key for sample in scored}
     named = {sample.key for sample in samples if sample.scene in scenes}
     everything = [*(sample for sample in samples if sample.key not in named), *scored]
     among = f"{derive_seed(*(f'{s.key} {_file_size(s)}' for s in everything)):016x}"

@@ -57,10 +57,12 @@ def _choose(
     if not (fraction or known):
         return Sides(samples, [sample.split for sample in samples])
     training = [s for s in samples if s.split == TRAIN and (s.labelled or not target.label_suffix)]
+    is_first_version = bool(earlier and earlier.version == 1)
+    if not is_first_version:
+        training = [sample for sample in training if not sample.is_added]
     if options.val_fraction and not training and not known:
         raise UsageError("--val-fraction holds out training scenes, and IN has no labelled ones")
     sides, areas = known, stored_splits(earlier.decisions) if earlier else {}
-    is_first_version = bool(earlier and earlier.version == 1)
     if fraction and training:
         if earlier and is_first_version and not known:
             known = _first_sides(training, fraction, options.seed, earlier)
