@@ -23,7 +23,8 @@ from robit.datasets.model import Sample
 
 _ULTRALYTICS_STEPS = {"cpu": {"crop": 224, "batch": 6}, "cuda": {"crop": 512, "batch": 16}}
 _PLAIN_TILE = 512
-_PROBED_STEPS, _PROBED_SCENES = 20, 4
+_PROBED_STEPS = {"cpu": 20, "cuda": 200}  # Enough to outweigh the start of the loader.
+_PROBED_SCENES = 4
 _SPARE_SHARE = 0.1  # Of a run's time, for writing its copies and loading them.
 MIN_STEPS = 200  # Fewer learn too little to tell one arm from another.
 
@@ -42,7 +43,10 @@ def refuse_misfits(setup: Setup) -> None:
     elif setup.tile and setup.scale:
         raise UsageError("Ultralytics shrinks a --tile to --crop, so give --tile or --scale")
     elif not find_spec("ultralytics"):
-        raise UsageError("--trainer ultralytics needs Ultralytics (AGPL): pip install ultralytics")
+        raise UsageError(
+            "--trainer ultralytics needs Ultralytics (AGPL): "
+            "pip install ultralytics-opencv-headless"
+        )
 
 
 def fit_setup(setup: Setup, training: TrainingSet, device: torch.device) -> Setup:
@@ -75,20 +79,9 @@ def fit_setup(setup: Setup, training: TrainingSet, device: torch.device) -> Setu
 
 def steps_within(minutes: float, rounds: int, trial: Trial) -> int:
     """How many steps let `rounds` runs, one after another, end in time. It times a tiny one."""
-    trained, pool, scored = trial.fold
-    probe = replace(
-        trial,
-        setup=replace(trial.setup, steps=_PROBED_STEPS),
-        arm=Arm(NONE),
-        fold=Fold(trained[: _PROBED_SCENES * 2], [], []),
-    )
-    with tempfile.TemporaryDirectory(dir=trial.store.root, prefix=".") as folder:
-        detector, seconds = probe.train(Path(folder))
-    started, some = time.perf_counter(), scored[:_PROBED_SCENES]
-    # A model that has learnt nothing would spend its time on merging nonsense.
-    score_samples(replace(detector, min_score=1), some, trial.setup.classes, refuse)
-    scoring = (time.perf_counter() - started) * _pixels([*scored, *pool]) / _pixels(some)
-    each = seconds / _PROBED_STEPS
+    if trial.device.type == "cuda":
+        _time_probe(trial)  # A GPU's libraries take seconds to start.
+    each, scoring = _time_probe(trial)
     steps = int(((1 - _SPARE_SHARE) * 60 * minutes / rounds - scoring) / each) // 50 * 50
     if steps < MIN_STEPS:
         least = math.ceil(1.1 * rounds * (MIN_STEPS * each + scoring) / 60 / (1 - _SPARE_SHARE))
@@ -97,6 +90,26 @@ def steps_within(minutes: float, rounds: int, trial: Trial) -> int:
             "or fewer --policies or --folds"
         )
     return steps
+
+
+def _time_probe(trial: Trial) -> tuple[float, float]:
+    """The seconds of one step, and of scoring the whole fold."""
+    (trained, pool, scored), classes = trial.fold, trial.setup.classes
+    useful = [s for s in trained if not set(classes).isdisjoint(s.read_annotations().names)]
+    steps = _PROBED_STEPS[trial.device.type]
+    probe = replace(
+        trial,
+        setup=replace(trial.setup, steps=steps),
+        arm=Arm(NONE),
+        fold=Fold(useful[: _PROBED_SCENES * 2], [], []),
+    )
+    with tempfile.TemporaryDirectory(dir=trial.store.root, prefix=".") as folder:
+        detector, seconds = probe.train(Path(folder))
+    started, some = time.perf_counter(), scored[:_PROBED_SCENES]
+    # A model that has learnt nothing would spend its time on merging nonsense.
+    score_samples(replace(detector, min_score=1), some, classes, refuse)
+    scoring = (time.perf_counter() - started) * _pixels([*scored, *pool]) / _pixels(some)
+    return seconds / steps, scoring
 
 
 def _pixels(samples: Sequence[Sample]) -> int:

@@ -71,23 +71,26 @@ def compare(
     everything = read_training_set(samples, classes, refuse)
     holds = classes_by_scene(samples, classes)
 
-    def trial(setup: Setup, overlaps: list[list[str]], arm: Arm, number: int) -> Trial:
+    def trial(name: str, setup: Setup, overlaps: list[list[str]], arm: Arm, number: int) -> Trial:
         fold = draw_fold(samples, holds, overlaps, (setup.scenes, setup.pool), (setup.seed, number))
-        return Trial(dataset.root.absolute().name, setup, arm, number, fold, store, device)
+        return Trial(name, setup, arm, number, fold, store, device)
 
     def decide() -> dict[str, Any]:
         pairs = widespread_overlaps(samples, jobs * threads)
         overlaps = sorted([one.scene, other.scene] for one, other in pairs)
         setup = fit_setup(replace(asked, classes=classes), everything, device)
-        first = trial(setup, overlaps, arms[0], folds[0])
+        name = dataset.root.absolute().name  # Kept, since runs compare only under one name.
+        first = trial(name, setup, overlaps, arms[0], folds[0])
         if setup.steps is None:
             minutes, rounds = effort.minutes or DEFAULT_MINUTES, len(arms) * len(folds) / jobs
             setup = replace(setup, steps=steps_within(minutes, math.ceil(rounds), first))
-        return {"setup": asdict(setup), "overlaps": overlaps}
+        return {"dataset": name, "setup": asdict(setup), "overlaps": overlaps}
 
     rules = store.rules(asdict(asked) | {"data": everything.digest()}, decide)
     setup = Setup(**rules["setup"] | {"classes": tuple(rules["setup"]["classes"])})
-    trials = [trial(setup, rules["overlaps"], arm, number) for number in folds for arm in arms]
+    trials = [
+        trial(rules["dataset"], setup, rules["overlaps"], arm, n) for n in folds for arm in arms
+    ]
     missing = [each for each in trials if not store.is_done(each.arm, each.number)]
     log.info(_describe(setup, trials[0].fold, len(missing), jobs))
     # Steps that were fitted to the time are all made, even if the fit was a little off.

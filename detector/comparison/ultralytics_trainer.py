@@ -95,6 +95,8 @@ def train_ultralytics(lesson: Lesson) -> tuple[Detector, float]:
     steps, started = setup.steps, list[float]()
 
     def follow_schedule(_: object) -> None:
+        if trainer.batch_size != setup.batch:  # It has run out of memory, and begun again.
+            raise robit.UsageError("out of memory; give a lower --batch, and a new --out")
         for group in trainer.optimizer.param_groups:
             group["lr"] = _LEARNING_RATE * rate_factor(len(started) / steps)
         started.append(time.perf_counter())

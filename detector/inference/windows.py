@@ -25,8 +25,8 @@ from robit.predictions.model import Detections
 
 _SEAM = 16  # Both windows report a centre this near their seam, so that neither can miss it.
 COARSE_MIN_LENGTH = 0.35  # Of a crop. Shorter objects are better seen a level finer.
-# In one batch of windows. More would only overflow a CPU's cache.
-_BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**24}
+# In one batch of windows. More would overflow a CPU's cache, or a GPU that training has filled.
+_BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**22}
 _BATCHES_AHEAD = 8  # Images wait for others until they could fill this many.
 
 

@@ -49,7 +49,9 @@ class Learner:
         self._parameters = {
             name: value for name, value in model.named_parameters() if value.requires_grad
         }
-        self._optimisers = _create_optimisers(self._parameters, recipe, device, bfloat16)
+        self._optimisers = _create_optimisers(
+            self._parameters, recipe, device, bfloat16, cuda_graph
+        )
         self._graphed = GraphedStep(self._learn, device) if cuda_graph else None
         self._norm_momentum: float | None = None
         self._terms: list[str] = []
@@ -129,7 +131,11 @@ class Learner:
 
 
 def _create_optimisers(
-    parameters: dict[str, nn.Parameter], recipe: Recipe, device: torch.device, bfloat16: bool
+    parameters: dict[str, nn.Parameter],
+    recipe: Recipe,
+    device: torch.device,
+    bfloat16: bool,
+    cuda_graph: bool,
 ) -> list[torch.optim.Optimizer]:
     """Muon for the layers that suit it, if the recipe uses it, and AdamW for the rest."""
     shares = {"backbone": recipe.backbone_rate_share, "neck": 1.0, "heads": recipe.head_rate_share}
@@ -145,7 +151,5 @@ def _create_optimisers(
         group["lr"] = torch.zeros((), device=device)
     for_adam = [group for (by_muon, *_), group in groups.items() if not by_muon]
     for_muon = [group for (by_muon, *_), group in groups.items() if by_muon]
-    adam = torch.optim.AdamW(
-        for_adam, betas=(0.9, 0.99), fused=True, capturable=device.type == "cuda"
-    )
+    adam = torch.optim.AdamW(for_adam, betas=(0.9, 0.99), fused=True, capturable=cuda_graph)
     return [adam, muon.Muon(for_muon, bfloat16)] if for_muon else [adam]

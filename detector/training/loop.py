@@ -133,6 +133,8 @@ class TrainingLoop:
                     raise KeyboardInterrupt
         cost = {key: value for key, value in asdict(progress).items() if key != "history"}
         if self.resources.choose_thresholds:
+            # Whole scenes may need more memory than crops did, and the training must not be lost.
+            self._save(CHECKPOINT_NAME, asdict(progress), self.learner.state())
             thresholds = choose_thresholds(self._detector(), self.training, self.failures)
             self.description = replace(self.description, thresholds=thresholds)
         self._save(MODEL_NAME, cost, None)

@@ -5,7 +5,12 @@ import pytest
 import robit
 from detector import compare
 from detector.comparison import planning, report, setup, trial
-from detector.comparison.folds import classes_by_scene, draw_fold, stratified_scenes
+from detector.comparison.folds import (
+    classes_by_scene,
+    comparable_samples,
+    draw_fold,
+    stratified_scenes,
+)
 from detector.comparison.gains import Gain, paired_gain, verdict
 from detector.comparison.setup import Arm
 from detector.comparison.store import Store
@@ -71,6 +76,26 @@ def test_a_pool_is_labelled_by_the_policys_own_model_and_never_scored(
     assert "mAP against rotate on 1 fold" in result.stdout
 
 
+def test_runs_still_compare_after_the_data_is_renamed(data, command, tmp_path):
+    words = "--out", tmp_path / "out", *PPD, "--steps", 1, "--folds", 1, "--policies"
+    command(compare.main, data, *words, "none")
+    moved = shutil.copytree(data, tmp_path / "renamed")
+    assert "against none on 1 fold" in command(compare.main, moved, *words, "none,rotate").stdout
+
+
+def test_added_images_are_not_compared(write_scenes, tmp_path):
+    dataset = robit.open_dataset(write_scenes(tmp_path, ["a", "added-b"]))
+    assert [sample.name for sample in comparable_samples(dataset)] == ["a"]
+
+
+def test_the_timing_trial_finds_the_scenes_that_have_objects(write_scenes, command, tmp_path):
+    data = write_scenes(tmp_path / "data", "abcdefghijklmn")
+    for stem in "abcdefghij":
+        (data / "labelTxt" / f"{stem}.txt").write_text("")
+    words = "--out", tmp_path / "out", *PPD, "--scenes", 12, "--minutes", 0.001
+    assert "too little to learn" in command(compare.main, data, *words, status=2).stderr
+
+
 def test_processes_side_by_side_make_every_run(data, command, tmp_path):
     words = "--steps", 1, "--policies", "none", "--folds", 2, "--jobs", 2
     command(compare.main, data, "--out", tmp_path, *PPD, *words)
@@ -79,7 +104,7 @@ def test_processes_side_by_side_make_every_run(data, command, tmp_path):
 
 def test_the_time_decides_the_steps_once(data, command, tmp_path, monkeypatch):
     train = planning.Trial.train
-    monkeypatch.setattr(planning, "_PROBED_STEPS", 1)
+    monkeypatch.setattr(planning, "_PROBED_STEPS", {"cpu": 1, "cuda": 1})
     monkeypatch.setattr(planning.Trial, "train", lambda *given: (train(*given)[0], 1.0))
     monkeypatch.setattr(planning.Trial, "run", lambda _: None)
     words = data, "--out", tmp_path, *PPD, "--folds", 2
