@@ -44,13 +44,14 @@ class WindowDataset:
         probability: float = 0.5,
         format: str | None = None,
         labels: str | None = None,
+        class_property: str | None = None,
     ) -> None:
         _torch()
         self._randomness = WorkerRandomness(seed)
         self._options = window_options(
             size, policy, rate=rate, seed=seed or 0, classes=classes, difficult=difficult,
             splits=splits, min_inside=min_inside, planes=planes, probability=probability,
-            format=format, labels=labels,
+            format=format, labels=labels, class_property=class_property,
         )  # fmt: skip
         plan, self.classes = plan_online(folder, self._options)
         self._tasks = [task for task in plan.tasks if task.rate]

@@ -17,7 +17,7 @@ from robit.policies.donors.bank import Bank
 
 def plan_online(folder: str | os.PathLike[str], options: Options) -> tuple[Plan, tuple[str, ...]]:
     """The plan, and the classes in the order of their indices."""
-    dataset = open_dataset(folder, options.format, labels=options.labels, classes=options.classes)
+    dataset = open_dataset(folder, **options.reading)
     if dataset.source.format.label_suffix:
         options.to = "dota"  # the target that holds nothing out, and converts no pixels
     classes: Sequence[str] = choose_classes(dataset, options, None, None)
