@@ -108,7 +108,7 @@ def test_the_example_for_float_bands(tmp_path, monkeypatch):
         tifffile.imwrite(path, bands, photometric="minisblack", planarconfig="contig")
     for line in "".join(blocks("images.md", "sh")).splitlines():
         run_example(line)
-    tile = robit.open_dataset("tiles").samples[0].read_image()
+    tile = robit.open_dataset("false-colour").samples[0].read_image()
     assert (tile.shape, tile.dtype) == ((1024, 1024, 3), np.uint8)
 
 

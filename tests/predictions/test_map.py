@@ -16,13 +16,14 @@ import robit
 from robit.datasets.images import read_image
 from robit.geometry.boxes import rectangle_corners
 from tests.ground import ground, put_sample
-from tests.support import corner_distance, put, robit_command
+from tests.support import corner_distance, manifest_lines, put, robit_command
 
 rasterio = pytest.importorskip("rasterio")
 warp = pytest.importorskip("rasterio.warp")
 
 UTM = "EPSG:32633"
 TRANSFORM = rasterio.Affine(0.5, -0.06, 500_000, -0.06, -0.5, 4_650_000)
+GUESS = "0 .1 .1 .2 .1 .2 .15 .1 .15 0.9"
 BOXES = rectangle_corners(
     [(x + y / 20, y, 28, 9, x + y) for x in range(25, 670, 45) for y in range(25, 400, 47)]
 )
@@ -110,18 +111,30 @@ def test_the_pages_examples_run(survey, tmp_path, monkeypatch):
     """The tiles' own labels stand in for a trained model's predictions."""
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/geotiff.md").read_text()
-    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
-        program, *words = shlex.split(line)
-        if program == "robit":
-            robit_command(*words)
-        elif words[:2] == ["obb", "predict"]:
-            shutil.copytree("tiles/labels/val", "runs/obb/predict/labels")
-        elif program == "python" and find_spec("torch"):
-            assert "100.0" in CliRunner().invoke(import_module(words[1]).main, words[2:]).stdout
-    features = json.loads(Path("map/bay.geojson").read_text())["features"]
-    assert len(features) / len(BOXES) == pytest.approx(0.2, abs=0.05)
+
+    def run_blocks(kind, first=0):
+        blocks = re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)
+        for program, *words in map(shlex.split, "".join(blocks[first:]).splitlines()):
+            given = dict(word.split("=") for word in words if "=" in word)
+            if program == "robit":
+                robit_command(*words)
+            elif words[:2] == ["obb", "predict"]:
+                labels = Path("runs/obb", given.get("name", "predict"), "labels")
+                labels.mkdir(parents=True)
+                for tile in Path(given["source"]).glob("*.tif"):
+                    true = Path(str(tile).replace("images", "labels")).with_suffix(".txt")
+                    put(labels / true.name, true.read_text() if true.exists() else GUESS)
+            elif program == "python" and find_spec("torch"):
+                assert "100.0" in CliRunner().invoke(import_module(words[1]).main, words[2:]).stdout
+
+    run_blocks("sh")
+    assert_each_object_is_back(Path("map/bay.geojson"), survey / "bay.tif")
+    trained, mapped = (manifest_lines(Path(out))[0]["decisions"] for out in ("tiles", "whole"))
+    assert trained["images"]["stretches"] == mapped["images"]["stretches"]
 
     write_raster(survey / "test/new.tif", gain=0.5)
     robit_command(*shlex.split(re.search(r"robit (augment.*)", page)[1]))
     new, scored = (read_image(min(Path("tiles/images", s).glob("*.tif"))) for s in ("test", "val"))
     assert new.max() < 0.6 * scored.max()
+    run_blocks("text", first=1)
+    assert json.loads(Path("new-map/new.geojson").read_text())["features"]
