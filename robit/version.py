@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-VERSION = "0.2.0.dev0"
+VERSION = "0.2.0"
 
 
 @cache
