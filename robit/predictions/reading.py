@@ -90,7 +90,8 @@ def _read_texts(
     if not files:
         raise UsageError(
             f"{path} holds no predictions: expected {PREFIX}<class>.txt files, a JSON list, "
-            "or a .txt file for each image"
+            "or a .txt file for each image, which Ultralytics writes only with save_txt, "
+            "and only where it finds something"
         )
     ids = ids_among([sample.image for sample in samples], files, ONE_SPLIT)
     items = [(files.pop(i), sample) for i, sample in zip(ids, samples, strict=True) if i in files]
