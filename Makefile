@@ -13,7 +13,7 @@ demo-train: .venv/detector demo
 	$(BIN)/python -m detector.train demo/augmented --out demo/run --minutes 1
 
 test: lint test-bounds
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Kernels do not check their indices. This compiles them again with checks, in a cache of its own.
 test-bounds: .venv/dev

@@ -30,10 +30,10 @@ def paint_scene(seed, side=96):
 def write_scenes():
     """write_scenes(folder, stems): a DOTA folder of painted scenes, the same for equal places."""
 
-    def write(folder, stems):
+    def write(folder, stems, first_seed=0):
         (folder / "images").mkdir(parents=True)
         (folder / "labelTxt").mkdir()
-        for seed, stem in enumerate(stems):
+        for seed, stem in enumerate(stems, first_seed):
             image, corners, names = paint_scene(seed)
             cv2.imwrite(str(folder / "images" / f"{stem}.png"), image[..., ::-1])
             rows = zip(corners.reshape(-1, 8).round(2), names, strict=True)

@@ -188,7 +188,7 @@ def test_a_video_that_the_disk_cannot_hold_is_an_error_and_leaves_no_file(tmp_pa
 def test_labels_are_marked_as_a_models_and_can_join_a_training_set(
     overfitted, scenes, write_scenes, command, tmp_path, to
 ):
-    guessed, own = tmp_path / "guessed", write_scenes(tmp_path / "own", "wxyz")
+    guessed, own = tmp_path / "guessed", write_scenes(tmp_path / "own", "wxyz", first_seed=4)
     command(predict.main, overfitted, scenes / "images", "--out", guessed, "--to", to)
     mark = json.loads((guessed / "model-labelled.json").read_text())
     assert (mark["labelled_by"], set(mark["thresholds"])) == ("a model", {"cyan", "red-bar"})
