@@ -15,6 +15,8 @@ class CropChanges(NamedTuple):
     grey_share: float = 0
     light: float = 0  # The most that the logarithms of the gain and the power change.
     hsv: tuple[float, float, float] = (0, 0, 0)  # Radians of hue; shares of the other two.
+    # Most objects in copies may be pasted, and crops placed on them would learn a few by heart.
+    most_on_copies: float = 1  # The largest share of crops that copies get beside their originals.
 
 
 AUGMENTATIONS: dict[Augmentation, CropChanges] = {
@@ -23,5 +25,7 @@ AUGMENTATIONS: dict[Augmentation, CropChanges] = {
     # Ultralytics' defaults, less its mosaic.
     "plain": CropChanges(0, 0.3, (True, False), zoom_spread=0.5, hsv=(0.1, 0.7, 0.4)),
     "paper": CropChanges(turns=True, zoom=1.5, grey_share=0.1),
-    "full": CropChanges(flips=(True, True), turns=True, zoom=1.25, grey_share=0.1, light=0.2),
+    "full": CropChanges(
+        flips=(True, True), turns=True, zoom=1.25, grey_share=0.1, light=0.2, most_on_copies=1 / 3
+    ),
 }

@@ -1,23 +1,44 @@
 """Where training crops lie: which image, and which view of it."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from detector.data.augmentations import AUGMENTATIONS
-from detector.data.training_set import TrainingSet, pyramid_level
+from detector.data.training_set import TrainingImage, TrainingSet, pyramid_level
 from detector.modeling.recipes import Recipe
-from robit.arrays import Floats
+from robit.arrays import Floats, Integers
+from robit.datasets.names import parse_name
 from robit.geometry.balance import class_weights, object_chances
 
 _FREE_TURN_SHARE = 0.7
 
 
-def object_weights(training: TrainingSet) -> list[Floats]:
+def object_weights(images: Sequence[TrainingImage]) -> list[Floats]:
     """The chance that a crop is placed on each object, image by image, as in robit's windows."""
-    labels = [image.labels.tolist() for image in training.images]
+    labels = [image.labels.tolist() for image in images]
     weights = class_weights(Counter[int](own) for own in labels)
     return [object_chances(own, weights) for own in labels]
+
+
+def _groups(
+    images: Sequence[TrainingImage], areas: Floats, most_on_copies: float
+) -> Iterator[tuple[Integers, float]]:
+    """Sets of images that balance their classes apart, each with its share of the crops."""
+    if most_on_copies == 1:
+        yield np.arange(len(images)), 1
+        return
+    is_copy = np.array([parse_name(image.sample.name).copy > 0 for image in images])
+    is_added = np.array([image.sample.is_added for image in images])
+    for kind in filter(np.any, (~is_added, is_added)):
+        originals, copies = np.flatnonzero(kind & ~is_copy), np.flatnonzero(kind & is_copy)
+        share, on_copies = areas[kind].sum() / areas.sum(), areas[copies].sum() / areas[kind].sum()
+        if len(originals):
+            on_copies = min(on_copies, most_on_copies)
+            yield originals, share * (1 - on_copies)
+        if len(copies):
+            yield copies, share * on_copies
 
 
 class CropPlacer:
@@ -26,9 +47,14 @@ class CropPlacer:
     def __init__(self, training: TrainingSet, recipe: Recipe) -> None:
         self._images, self._recipe = training.images, recipe
         self._changes = AUGMENTATIONS[recipe.augmentation]
-        self._weights = object_weights(training)
-        areas = np.array([np.prod(image.size_wh) for image in self._images])
-        self._background = (1 - self._changes.on_objects) * areas / areas.sum()
+        areas = np.array([np.prod(image.size_wh) for image in self._images], float)
+        self._weights, self._background = [np.zeros(0)] * len(areas), np.zeros(len(areas))
+        for members, share in _groups(self._images, areas, self._changes.most_on_copies):
+            anywhere = share * (1 - self._changes.on_objects)
+            self._background[members] = anywhere * areas[members] / areas[members].sum()
+            weights = object_weights([self._images[index] for index in members])
+            for index, own in zip(members, weights, strict=True):
+                self._weights[index] = share * own
         self._foreground = self._changes.on_objects * np.array([w.sum() for w in self._weights])
         self._cumulative = np.cumsum(self._background + self._foreground)
 

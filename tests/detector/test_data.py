@@ -82,7 +82,30 @@ def test_scale_and_pyramid_follow_the_objects(objects, scale, levels):
 
 def test_classes_share_the_crops_and_crowds_are_discounted():
     images = labels_only((100, 9, 9, 0), (25, 9, 9, 0), (0, 9, 9, 0), (50, 9, 9, 1))
-    assert [w.sum() for w in object_weights(images)] == pytest.approx([1 / 3, 1 / 6, 0, 1 / 2])
+    shares = [each.sum() for each in object_weights(images.images)]
+    assert shares == pytest.approx([1 / 3, 1 / 6, 0, 1 / 2])
+
+
+@pytest.mark.parametrize(
+    ("augmentation", "stems", "shares"),
+    [
+        ("full", "a a-aug1 a-aug2 a-aug3", [2 / 3, 1 / 9, 1 / 9, 1 / 9]),
+        ("plain", "a a-aug1 a-aug2 a-aug3", [1 / 4] * 4),
+        ("full", "a b c a-aug1", [1 / 4] * 4),
+        ("full", "a-aug1 a-aug2", [1 / 2] * 2),
+        ("full", "a a-aug1 added-b added-c", [1 / 3, 1 / 6, 1 / 4, 1 / 4]),
+    ],
+)
+def test_copies_get_at_most_a_third_of_the_crops_of_a_trainer_that_turns(
+    write_scenes, tmp_path, augmentation, stems, shares
+):
+    samples = robit.open_dataset(write_scenes(tmp_path, stems.split())).samples
+    in_order = sorted(samples, key=lambda sample: stems.split().index(sample.name))
+    training = read_training_set(in_order, (), pytest.fail)
+    placer = CropPlacer(training, replace(RECIPE, augmentation=augmentation))
+    rng = np.random.default_rng(0)
+    drawn = np.bincount([placer.draw_image(rng) for _ in range(5000)])
+    assert drawn / 5000 == pytest.approx(shares, abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [0.2, 0.4, 0.625, 1, 1.5])
